@@ -1,0 +1,3 @@
+//! Monte Carlo with error bars, from the command line.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Convergence diagnostics and a verdict for MCMC draws.

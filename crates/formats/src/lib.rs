@@ -1,0 +1,1 @@
+//! Readers and writers for tables, draws and run folders.

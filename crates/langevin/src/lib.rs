@@ -1,0 +1,1 @@
+//! Langevin diffusions and stochastic-gradient MCMC.

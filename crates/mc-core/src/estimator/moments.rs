@@ -1,0 +1,108 @@
+//! Mean and variance of independent draws.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Estimate, EstimateError, require_draws, sample_covariance};
+
+/// The running mean and variance of independent numbers. For a Markov chain, use
+/// [`BatchMeans`](super::BatchMeans).
+///
+/// It keeps sums of powers about the mean, so a large offset costs no accuracy.
+///
+/// ```
+/// use mc_core::{Moments, Stream};
+///
+/// let mut rng = Stream::new(1, 0);
+/// let inside = |_| if rng.uniform().hypot(rng.uniform()) < 1.0 { 4.0 } else { 0.0 };
+/// let pi = (0..100_000).map(inside).collect::<Moments>().mean()?;
+/// assert!((pi.value - std::f64::consts::PI).abs() < 4.0 * pi.standard_error);
+/// # Ok::<(), mc_core::EstimateError>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Moments {
+    count: u64,
+    mean: f64,
+    /// Σ (x - mean)ᵏ for k = 2, 3, 4.
+    sums: [f64; 3],
+}
+
+impl Moments {
+    /// No draws yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a draw.
+    #[inline]
+    pub fn push(&mut self, value: f64) {
+        self.merge(&Self {
+            count: 1,
+            mean: value,
+            sums: [0.0; 3],
+        });
+    }
+
+    /// Adds all draws of `other`.
+    #[inline]
+    pub fn merge(&mut self, other: &Self) {
+        if other.count == 0 {
+            return;
+        }
+        let count = self.count + other.count;
+        let gap = other.mean - self.mean;
+        let shift = gap * (other.count as f64 / count as f64);
+        let (ours, theirs) = (self.sums_shifted(-shift), other.sums_shifted(gap - shift));
+        *self = Self {
+            count,
+            mean: self.mean + shift,
+            sums: [0, 1, 2].map(|k| ours[k] + theirs[k]),
+        };
+    }
+
+    /// Σ (x - mean + a)ᵏ, by the binomial theorem.
+    #[inline]
+    fn sums_shifted(&self, a: f64) -> [f64; 3] {
+        let ([s2, s3, s4], na2) = (self.sums, self.count as f64 * a * a);
+        [
+            s2 + na2,
+            s3 + a * (3.0 * s2 + na2),
+            s4 + a * (4.0 * s3 + a * (6.0 * s2 + na2)),
+        ]
+    }
+
+    /// The number of draws.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The mean, with standard error s / √n.
+    ///
+    /// # Errors
+    /// With fewer than two draws, or one that is not finite.
+    pub fn mean(&self) -> Result<Estimate, EstimateError> {
+        require_draws(2, self.count)?;
+        Estimate::new(
+            self.mean,
+            self.sums[0] / (self.count - 1) as f64,
+            self.count,
+        )
+    }
+
+    /// The variance s², with divisor n - 1. Its error comes from the fourth moment, so it does not
+    /// assume normal draws.
+    ///
+    /// # Errors
+    /// With fewer than three draws, or one that is not finite.
+    pub fn variance(&self) -> Result<Estimate, EstimateError> {
+        let [s2, _, s4] = self.sums;
+        sample_covariance([s2, s2, s2, s4], self.count)
+    }
+}
+
+impl FromIterator<f64> for Moments {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let mut moments = Self::new();
+        values.into_iter().for_each(|value| moments.push(value));
+        moments
+    }
+}

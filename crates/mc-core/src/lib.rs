@@ -1,0 +1,60 @@
+//! The base of Ergodic: random streams, estimators with standard errors, the traits that models
+//! and samplers meet at, and the one driver that runs every sampler.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Draw reproducible random numbers | [`Stream`] |
+//! | Average with an error bar | [`Moments`], [`Covariance`], [`BatchMeans`] |
+//! | Describe a model | a closure, [`with_gradient`], or [`LogDensity`] and [`Gradient`] |
+//! | Write a sampler | [`Kernel`], [`Adaptation`] |
+//! | Run a sampler | [`sample`], or [`Run`] with an [`Observer`] |
+//!
+//! A sampler needs one method. Warm-up, thinning, threads and checkpoints come from the driver:
+//!
+//! ```
+//! use mc_core::{Kernel, Settings, Start, Step, StepError, Stream};
+//!
+//! /// x' = 0.6 x + 0.8 z leaves N(0, 1) invariant.
+//! #[derive(Clone)]
+//! struct Autoregression;
+//!
+//! impl Kernel<()> for Autoregression {
+//!     type State = [f64];
+//!     fn step(&mut self, _: &(), x: &mut [f64], rng: &mut Stream) -> Result<Step, StepError> {
+//!         x[0] = 0.6 * x[0] + 0.8 * rng.normal();
+//!         Ok(Step::default())
+//!     }
+//! }
+//!
+//! let draws = mc_core::sample(&(), Autoregression, Start::at([5.0]), Settings::new(1))?;
+//! assert!(draws.pooled("x[1]").unwrap().mean().unwrap().abs() < 0.15);
+//! # Ok::<(), mc_core::RunError>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod draws;
+mod driver;
+mod estimator;
+mod kernel;
+mod normals;
+mod observer;
+mod resumable;
+mod scratch;
+pub mod simd;
+pub mod special;
+mod step;
+mod stream;
+mod target;
+
+pub use draws::{Bias, Columns, Draws, DrawsError, RunFacts};
+pub use driver::{Checkpoint, Progress, Run, RunError, Settings, Start, sample};
+pub use estimator::{BatchMeans, Covariance, Estimate, EstimateError, Moments};
+pub use kernel::{Adaptation, Adaptive, Kernel, StepError, Warmup};
+pub use observer::{Fold, Observer, Recorder};
+pub use resumable::Resumable;
+pub use scratch::with_scratch;
+pub use step::{Statistic, Step, Tally};
+pub use stream::Stream;
+pub use target::{Gradient, LogDensity, WithGradient, with_gradient};
+/// The traits that let a [`Stream`] draw from any distribution, at the version it implements.
+pub use {rand, rand_distr};

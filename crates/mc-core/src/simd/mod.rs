@@ -1,0 +1,59 @@
+//! Vector arithmetic, with the instruction set chosen at run time.
+//!
+//! Importers build without `target-cpu`, so a hot loop is written once over [`Lanes`] and compiled
+//! for AVX-512, AVX2, Neon and plain scalars. All that a [`WithSimd`] body calls must be
+//! `#[inline(always)]`: a function or closure that stays a call is compiled without the wide
+//! instructions.
+
+mod elementary;
+mod lanes;
+
+pub use lanes::Lanes;
+pub use pulp::{Scalar, Simd, WithSimd};
+
+/// Runs `work` with the widest instructions that this processor has.
+#[inline]
+pub fn dispatch<W: WithSimd>(work: W) -> W::Output {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Runs `work` once for each instruction set that this processor has, so tests can cover them all.
+pub fn dispatch_each<W: WithSimd + Clone>(work: W) -> Vec<W::Output> {
+    let mut outputs = vec![Scalar.vectorize(work.clone()), dispatch(work.clone())];
+    #[cfg(target_arch = "x86_64")]
+    outputs.extend(pulp::x86::V3::try_new().map(|avx2| Simd::vectorize(avx2, work)));
+    outputs
+}
+
+/// Σ aᵢ bᵢ over two slices of one length, inside a [`WithSimd`] body.
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let zero = Lanes::splat(simd, 0.0);
+    let ((a, a_tail), (b, b_tail)) = (S::as_simd_f64s(a), S::as_simd_f64s(b));
+    let ((a_fours, a_rest), (b_fours, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    // Four sums hide the latency of the multiply-add.
+    let mut sums = [zero; 4];
+    for (a, b) in a_fours.iter().zip(b_fours) {
+        for k in 0..4 {
+            sums[k] = zero.with(a[k]).mul_add(zero.with(b[k]), sums[k]);
+        }
+    }
+    let mut sum = Lanes::load_partial(simd, a_tail) * Lanes::load_partial(simd, b_tail);
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        sum = zero.with(*a).mul_add(zero.with(*b), sum);
+    }
+    (sum + ((sums[0] + sums[1]) + (sums[2] + sums[3]))).sum()
+}
+
+/// y += `scale` x over two slices of one length, inside a [`WithSimd`] body.
+#[inline(always)]
+pub fn add_scaled<S: Simd>(simd: S, y: &mut [f64], scale: f64, x: &[f64]) {
+    let factor = Lanes::splat(simd, scale);
+    let ((y, y_tail), (x, x_tail)) = (S::as_mut_simd_f64s(y), S::as_simd_f64s(x));
+    for (y, x) in y.iter_mut().zip(x) {
+        *y = factor.with(*x).mul_add(factor, factor.with(*y)).raw();
+    }
+    for (y, x) in y_tail.iter_mut().zip(x_tail) {
+        *y += scale * x;
+    }
+}

@@ -1,0 +1,1 @@
+//! Exact Markov chain Monte Carlo samplers.

@@ -1,0 +1,1 @@
+//! Bayesian regression from a table to a posterior.

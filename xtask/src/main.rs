@@ -1,0 +1,3 @@
+//! Project automation: checks, validation and benchmarks.
+
+fn main() {}
