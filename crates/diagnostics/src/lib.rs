@@ -1,1 +1,33 @@
-//! Convergence diagnostics and a verdict for MCMC draws.
+//! Says how far MCMC draws can be trusted, whichever sampler made them.
+//!
+//! [`summarize`] gives each parameter's estimates, Monte Carlo standard errors, effective sample
+//! sizes and R-hat, and a [`Verdict`] on the run. The definitions are those of R's `posterior`
+//! package. [`Draws::skip`] drops burn-in.
+//!
+//! ```
+//! use diagnostics::{Draws, ProblemKind, summarize};
+//! use ndarray::Array3;
+//!
+//! // Four chains that stay around four separate values.
+//! let mut rng = mc_core::Stream::new(1, 0);
+//! let values = Array3::from_shape_fn((4, 600, 1), |(chain, _, _)| 9.0 * chain as f64 + rng.normal());
+//! let summary = summarize(&Draws::from_array(values.view())?.skip(100));
+//! println!("{summary}");
+//! assert!(summary.verdict.has(ProblemKind::Rhat));
+//! # Ok::<(), mc_core::DrawsError>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod autocovariance;
+mod parameter;
+mod ranks;
+mod split;
+mod summary;
+mod table;
+mod verdict;
+
+pub use mc_core::Draws;
+pub use parameter::{Note, ParameterSummary};
+pub use summary::{Summary, summarize};
+pub use table::printable;
+pub use verdict::{Problem, ProblemKind, Verdict};
