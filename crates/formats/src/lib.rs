@@ -1,1 +1,26 @@
 //! Readers and writers for tables, draws and run folders.
+//!
+//! [`read_table`] takes a file as people save it. Where a file has two readings, the error names
+//! the line, the cause and the way out. [`write_stan_csv`] and [`RunFolder`] write results.
+
+#![forbid(unsafe_code)]
+
+mod delimited;
+mod error;
+mod input;
+mod npy;
+mod run_folder;
+mod stan;
+mod table;
+
+pub use error::Error;
+pub use run_folder::RunFolder;
+pub use stan::{RunHeader, decode_name, encode_name, write_stan_csv};
+pub use table::{Cell, Format, Table, TableOptions, read_table, read_table_from};
+
+/// The most columns that a file may have.
+pub const MAX_COLUMNS: usize = 250_000;
+/// The most bytes in one row of delimited text.
+pub const MAX_LINE_BYTES: usize = 16 << 20;
+/// The most distinct texts that a column keeps. Further ones are [`Cell::Unread`].
+pub const MAX_LEVELS: usize = 4096;

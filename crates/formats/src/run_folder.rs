@@ -1,0 +1,176 @@
+//! The folder that holds a run's results.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use mc_core::Draws;
+use serde::Serialize;
+
+use crate::{Error, RunHeader, write_stan_csv};
+
+/// A run's files beside its chains. Nothing else in the folder is ever removed.
+const RUN_FILES: [&str; 2] = ["summary.json", "report.html"];
+
+fn belongs_to_a_run(name: &str) -> bool {
+    let number = name
+        .strip_prefix("chain-")
+        .and_then(|rest| rest.strip_suffix(".csv"));
+    RUN_FILES.contains(&name)
+        || number
+            .is_some_and(|number| number.parse::<u32>().is_ok() && !number.starts_with(['0', '+']))
+}
+
+/// A temporary file, removed on drop unless it has been renamed.
+struct Staged {
+    path: PathBuf,
+    name: String,
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Where a run is written. Each file appears whole or not at all.
+#[derive(Debug)]
+pub struct RunFolder {
+    path: PathBuf,
+    force: bool,
+    written: Mutex<HashSet<String>>,
+}
+
+impl RunFolder {
+    /// Makes the folder and checks that it can be written, so call this before sampling.
+    /// With `force`, an earlier run stays until the first new results are on disk.
+    ///
+    /// # Errors
+    /// If the folder cannot be written, or holds a run and `force` is false.
+    pub fn create(path: impl AsRef<Path>, force: bool) -> Result<Self, Error> {
+        let folder = Self {
+            path: path.as_ref().into(),
+            force,
+            written: Mutex::default(),
+        };
+        if folder.path.is_file() {
+            return Err(Error::file(
+                folder.path.display(),
+                "this is a file; name a folder for the run",
+            ));
+        }
+        fs::create_dir_all(&folder.path)
+            .map_err(|cause| Error::io(folder.path.display(), cause))?;
+        folder.earlier_run()?;
+        folder.stage(RUN_FILES[0], |_| Ok(()))?;
+        Ok(folder)
+    }
+
+    /// The folder.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes `chain-1.csv`, `chain-2.csv`, ... as Stan CSV. None is renamed until all are whole.
+    ///
+    /// # Errors
+    /// If a file cannot be written, or without `force` another run has appeared meanwhile.
+    pub fn write_draws(&self, draws: &Draws, header: &RunHeader) -> Result<(), Error> {
+        let stage = |chain: usize| {
+            self.stage(&format!("chain-{}.csv", chain + 1), |file| {
+                write_stan_csv(file, draws, chain, header)
+            })
+        };
+        self.publish(
+            &(0..draws.chains().len())
+                .map(stage)
+                .collect::<Result<Vec<_>, _>>()?,
+        )
+    }
+
+    /// Writes `value` as indented JSON to the file `name`.
+    ///
+    /// # Errors
+    /// As [`RunFolder::write_text`], and if `value` has no JSON form.
+    pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        let json = serde_json::to_string_pretty(value)
+            .map_err(|cause| self.failure(name, cause.into()))?;
+        self.write_text(name, &(json + "\n"))
+    }
+
+    /// Writes `text` to the file `name`.
+    ///
+    /// # Errors
+    /// If `name` is not a plain file name, the file cannot be written, or without `force` it was
+    /// put there by somebody else.
+    pub fn write_text(&self, name: &str, text: &str) -> Result<(), Error> {
+        if Path::new(name).file_name() != Some(name.as_ref()) {
+            return Err(Error::file(
+                self.path.display(),
+                format!("{name:?} is not a plain file name"),
+            ));
+        }
+        self.publish(&[self.stage(name, |file| file.write_all(text.as_bytes()))?])
+    }
+
+    fn failure(&self, name: &str, cause: io::Error) -> Error {
+        Error::io(self.path.join(name).display(), cause)
+    }
+
+    /// The files of a run that is already here: an error without `force`.
+    fn earlier_run(&self) -> Result<Vec<String>, Error> {
+        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = entries.map_err(|cause| Error::io(self.path.display(), cause))?;
+        let names = entries
+            .iter()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let names: Vec<_> = names.filter(|name| belongs_to_a_run(name)).collect();
+        if self.force || names.is_empty() {
+            Ok(names)
+        } else {
+            Err(Error::RunExists(self.path.display().to_string()))
+        }
+    }
+
+    fn stage(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<Staged, Error> {
+        let staged = Staged {
+            path: self
+                .path
+                .join(format!(".{name}.{}.tmp", std::process::id())),
+            name: name.into(),
+        };
+        File::create(&staged.path)
+            .and_then(|mut file| write(&mut file).and_then(|()| file.sync_all()))
+            .map_err(|cause| self.failure(name, cause))?;
+        Ok(staged)
+    }
+
+    fn publish(&self, files: &[Staged]) -> Result<(), Error> {
+        let mut written = self.written.lock().unwrap_or_else(PoisonError::into_inner);
+        if written.is_empty() {
+            // All of the earlier run goes first, so that the folder never mixes two runs.
+            for name in self.earlier_run()? {
+                fs::remove_file(self.path.join(&name))
+                    .map_err(|cause| self.failure(&name, cause))?;
+            }
+        }
+        for Staged { path, name } in files {
+            let target = self.path.join(name);
+            if !self.force && !written.contains(name) && target.exists() {
+                return Err(Error::file(
+                    target.display(),
+                    "the file exists; choose another folder, or pass --force to replace it",
+                ));
+            }
+            fs::rename(path, target).map_err(|cause| self.failure(name, cause))?;
+            written.insert(name.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! Cells that are not numbers, held in the matrix as NaNs whose payload says what they are.
+
+use std::collections::HashMap;
+
+use crate::MAX_LEVELS;
+
+const QUIET_NAN: u64 = 0x7ff8 << 48;
+const FIRST_TEXT: u64 = QUIET_NAN + 2;
+/// The most bytes of distinct text that one column keeps.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
+pub(super) const MISSING: f64 = f64::from_bits(QUIET_NAN);
+pub(super) const UNREAD: f64 = f64::from_bits(QUIET_NAN + 1);
+
+/// What one cell of a [`Table`](crate::Table) holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// A number, which may be infinite but is never NaN.
+    Number(f64),
+    /// Anything else that was written.
+    Text(&'a str),
+    /// Empty, `NA`, `N/A`, `#N/A`, `NaN` or `?`.
+    Missing,
+    /// A text past its column's [`MAX_LEVELS`], or a number in a column with ambiguous marks.
+    Unread,
+}
+
+impl<'a> Cell<'a> {
+    /// `texts` is absent for a matrix of plain numbers, whose NaNs may have any payload.
+    pub(super) fn unbox(value: f64, texts: Option<&'a [String]>) -> Self {
+        let bits = value.to_bits();
+        match texts {
+            _ if !value.is_nan() => Self::Number(value),
+            Some(texts) if bits != QUIET_NAN => {
+                let text = bits
+                    .checked_sub(FIRST_TEXT)
+                    .and_then(|index| texts.get(index as usize));
+                text.map_or(Self::Unread, |text| Self::Text(text))
+            }
+            _ => Self::Missing,
+        }
+    }
+}
+
+/// The distinct texts of one column, bounded so that a column of identifiers costs little.
+#[derive(Clone, Default)]
+pub(super) struct Interner {
+    indices: HashMap<String, u64>,
+    bytes: usize,
+}
+
+impl Interner {
+    pub(super) fn boxed(&mut self, text: &str) -> f64 {
+        let next = self.indices.len();
+        let index = match self.indices.get(text) {
+            Some(&index) => index,
+            None if next >= MAX_LEVELS || self.bytes >= MAX_TEXT_BYTES => return UNREAD,
+            None => {
+                self.bytes += text.len();
+                self.indices.insert(text.into(), next as u64);
+                next as u64
+            }
+        };
+        f64::from_bits(FIRST_TEXT + index)
+    }
+
+    /// The texts in order of first appearance.
+    pub(super) fn into_texts(self) -> Vec<String> {
+        let mut texts: Vec<_> = self.indices.into_iter().collect();
+        texts.sort_unstable_by_key(|&(_, index)| index);
+        texts.into_iter().map(|(text, _)| text).collect()
+    }
+}
