@@ -1,1 +1,25 @@
 //! Finite Markov chains.
+//!
+//! A transition matrix P is row-stochastic: P(i, j) is the probability of moving from state i to
+//! state j. A distribution is a row vector p, and one step takes it to pP.
+//!
+//! ```
+//! use markov::TransitionMatrix;
+//! use ndarray::array;
+//!
+//! let weather = TransitionMatrix::new(array![[0.9, 0.1], [0.5, 0.5]])?;
+//! let tomorrow = weather.step(array![1.0, 0.0].view())?;
+//! assert!((tomorrow[1] - 0.1).abs() < 1e-15);
+//! let limit = weather.power(1_000_000_000_000_000);
+//! assert!((limit.as_array()[[1, 0]] - 5.0 / 6.0).abs() < 1e-14);
+//! # Ok::<(), markov::MarkovError>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod error;
+mod matrix;
+mod probabilities;
+
+pub use error::MarkovError;
+pub use matrix::TransitionMatrix;
+pub use probabilities::ProbabilityError;
