@@ -1,3 +1,32 @@
 //! Project automation: checks, validation and benchmarks.
+#![forbid(unsafe_code)]
+#![allow(clippy::print_stdout, clippy::print_stderr)]
 
-fn main() {}
+mod bench;
+mod ci;
+mod layering;
+mod process;
+mod python;
+mod validate;
+
+use clap::Parser;
+
+/// Checks, validates and benchmarks the workspace.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check formatting, layering, lints, tests and docs
+    Ci,
+    /// Compare results with outside reference data
+    Validate(validate::Args),
+    /// Time the workloads beside other libraries
+    Bench(bench::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Ci => ci::run(),
+        Task::Validate(args) => validate::run(args),
+        Task::Bench(args) => bench::run(args),
+    }
+}

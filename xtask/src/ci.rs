@@ -1,0 +1,46 @@
+//! Everything that a change must pass, the quickest checks first.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use crate::process::{self, cargo, command};
+use crate::{layering, python};
+
+pub(crate) fn run() -> Result<()> {
+    step("format", || process::run(&mut cargo("fmt --all --check")))?;
+    step("layering", layering::check)?;
+    step("python", lint_python)?;
+    step("clippy", || {
+        process::run(&mut cargo(
+            "clippy --locked --workspace --all-targets -- -D warnings",
+        ))
+    })?;
+    step("docs", || {
+        process::run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
+    })?;
+    step("tests", || {
+        process::run(&mut cargo("test --locked --workspace --no-fail-fast"))
+    })
+}
+
+fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
+    println!("== {name}");
+    let start = Instant::now();
+    check().with_context(|| format!("the {name} step failed"))?;
+    println!("== {name} passed in {:.0} s", start.elapsed().as_secs_f64());
+    Ok(())
+}
+
+fn lint_python() -> Result<()> {
+    let python = python::environment("lint", "xtask/lint-requirements.txt")?;
+    // The peers are large, so they are not installed here and mypy sees their names as untyped.
+    let tools = [
+        "-m ruff format --check --no-cache",
+        "-m ruff check --no-cache",
+        "-m mypy --ignore-missing-imports --disallow-untyped-defs --cache-dir target/mypy",
+    ];
+    tools
+        .into_iter()
+        .try_for_each(|tool| process::run(command(&python, tool).arg("xtask/peers")))
+}

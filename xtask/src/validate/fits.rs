@@ -1,0 +1,137 @@
+//! `ergodic fit` against posteriors that another library sampled at length.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::{Check, read_json};
+
+/// The reference's name under `fits/`, the sampler, and how close it must come.
+const FITS: &[(&str, &str, Tolerance)] = &[
+    ("wells", "rwm", Tolerance::StandardErrors(4.0)),
+    ("wells", "sgld", Tolerance::Sds(0.1)),
+];
+
+/// How far a mean or an sd may be from the reference's.
+#[derive(Clone, Copy)]
+enum Tolerance {
+    /// In the two runs' combined Monte Carlo standard errors.
+    StandardErrors(f64),
+    /// In the reference's sds.
+    Sds(f64),
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    command: String,
+    parameters: BTreeMap<String, Moments>,
+}
+
+#[derive(Deserialize)]
+struct Fit {
+    parameters: Vec<Parameter>,
+}
+
+#[derive(Deserialize)]
+struct Parameter {
+    name: String,
+    #[serde(flatten)]
+    moments: Moments,
+}
+
+#[derive(Deserialize)]
+struct Moments {
+    mean: f64,
+    sd: f64,
+    mcse_mean: f64,
+    mcse_sd: f64,
+}
+
+pub(super) fn checks() -> Vec<Check> {
+    let checks = FITS.iter().map(|&(name, sampler, tolerance)| {
+        Check::new(format!("fits/{name}/{sampler}"), move |program, data| {
+            let reference: Reference = read_json(&data.join(format!("fits/{name}.json")))?;
+            let arguments = reference
+                .command
+                .strip_prefix("ergodic ")
+                .context("the reference's command does not run ergodic")?;
+            let fit = program.json(data, &format!("{arguments} --seed 1 --sampler {sampler}"))?;
+            compare(&fit, &reference.parameters, tolerance)
+        })
+    });
+    checks.collect()
+}
+
+fn compare(
+    fit: &Fit,
+    reference: &BTreeMap<String, Moments>,
+    tolerance: Tolerance,
+) -> Result<String> {
+    let mut names: Vec<_> = fit.parameters.iter().map(|row| &row.name).collect();
+    names.sort();
+    ensure!(
+        names.iter().copied().eq(reference.keys()),
+        "the parameters are {names:?}, not {:?}",
+        reference.keys()
+    );
+    let mut worst = 0.0_f64;
+    for Parameter {
+        name,
+        moments: ours,
+    } in &fit.parameters
+    {
+        let theirs = &reference[name];
+        for (what, value, expected, error) in [
+            (
+                "mean",
+                ours.mean,
+                theirs.mean,
+                ours.mcse_mean.hypot(theirs.mcse_mean),
+            ),
+            ("sd", ours.sd, theirs.sd, ours.mcse_sd.hypot(theirs.mcse_sd)),
+        ] {
+            let allowed = match tolerance {
+                Tolerance::StandardErrors(count) => count * error,
+                Tolerance::Sds(share) => share * theirs.sd,
+            };
+            let used = (value - expected).abs() / allowed;
+            ensure!(
+                used <= 1.0,
+                "the {what} of {name} is {value}, not {expected} ± {allowed}"
+            );
+            worst = worst.max(used);
+        }
+    }
+    Ok(format!(
+        "the largest error is {:.0}% of the tolerance",
+        100.0 * worst
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_mean_sd_or_name_fails() {
+        let moments = |mean, sd| Moments {
+            mean,
+            sd,
+            mcse_mean: 0.02,
+            mcse_sd: 0.02,
+        };
+        let reference = BTreeMap::from([("a".to_owned(), moments(0.0, 1.0))]);
+        for tolerance in [Tolerance::StandardErrors(4.0), Tolerance::Sds(0.1)] {
+            let passes = |name: &str, mean, sd| {
+                let parameters = vec![Parameter {
+                    name: name.into(),
+                    moments: moments(mean, sd),
+                }];
+                compare(&Fit { parameters }, &reference, tolerance).is_ok()
+            };
+            assert!(passes("a", 0.09, 1.09));
+            assert!(!passes("a", -0.12, 1.0) && !passes("a", 0.0, 0.88) && !passes("b", 0.0, 1.0));
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Checks against outside reference data. Each family of checks is a module with a `checks` list.
+
+mod fits;
+mod program;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+
+use program::Program;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Use the build that tests use instead of compiling a release build
+    #[arg(long)]
+    quick: bool,
+    /// The folder of reference data
+    dir: PathBuf,
+    /// Run only the checks whose name contains this
+    filter: Option<String>,
+}
+
+/// Passes with a few words on how close the result was, or fails with the reason.
+type Body = Box<dyn Fn(&Program, &Path) -> Result<String>>;
+
+struct Check {
+    name: String,
+    body: Body,
+}
+
+impl Check {
+    fn new(name: String, body: impl Fn(&Program, &Path) -> Result<String> + 'static) -> Self {
+        Self {
+            name,
+            body: Box::new(body),
+        }
+    }
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    ensure!(args.dir.is_dir(), "{} is not a folder", args.dir.display());
+    let filter = args.filter.unwrap_or_default();
+    let mut checks = fits::checks();
+    checks.retain(|check| check.name.contains(&filter));
+    ensure!(!checks.is_empty(), "no check has {filter:?} in its name");
+
+    let program = Program::build(args.quick)?;
+    let mut failures = 0;
+    for Check { name, body } in &checks {
+        let start = Instant::now();
+        let outcome = body(&program, &args.dir);
+        let seconds = start.elapsed().as_secs_f64();
+        match outcome {
+            Ok(detail) => println!("ok    {name} ({seconds:.1} s): {detail}"),
+            Err(error) => {
+                failures += 1;
+                println!("FAIL  {name} ({seconds:.1} s): {error:#}");
+            }
+        }
+    }
+    ensure!(
+        failures == 0,
+        "{failures} of {} checks failed",
+        checks.len()
+    );
+    Ok(())
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(path)?)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,45 @@
+//! Building the `ergodic` program and reading its JSON.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::process::{cargo, command, output};
+
+pub(super) struct Program(PathBuf);
+
+impl Program {
+    pub(super) fn build(quick: bool) -> Result<Self> {
+        let profile = if quick { "dev" } else { "release" };
+        let mut build =
+            cargo("build --quiet --package ergodic --message-format json-render-diagnostics");
+        let messages = output(build.args(["--profile", profile]))?;
+        let executable = |line| {
+            let message: Value = serde_json::from_str(line).ok()?;
+            Some(Self(message["executable"].as_str()?.into()))
+        };
+        messages
+            .lines()
+            .find_map(executable)
+            .context("cargo built no program")
+    }
+
+    /// Runs the program in `folder` with `--json`. It must exit with code 0.
+    pub(super) fn json<T: DeserializeOwned>(&self, folder: &Path, arguments: &str) -> Result<T> {
+        let output = command(&self.0, arguments)
+            .arg("--json")
+            .current_dir(folder)
+            .output()?;
+        let json: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        ensure!(
+            output.status.success(),
+            "{}, verdict {}: {}",
+            output.status,
+            json["verdict"],
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
+        serde_json::from_value(json).context("the program's JSON lacks a figure")
+    }
+}
