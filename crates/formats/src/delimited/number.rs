@@ -34,7 +34,7 @@ impl Value {
         let Ok(text) = str::from_utf8(field).map(str::trim) else {
             return Self::Text;
         };
-        if ["", "NA", "N/A", "#N/A", "?"].contains(&text) {
+        if ["", "NA", "N/A", "n/a", "#N/A", "?"].contains(&text) {
             return Self::Missing;
         }
         let (sign, digits) = text

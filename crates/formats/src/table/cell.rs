@@ -19,7 +19,7 @@ pub enum Cell<'a> {
     Number(f64),
     /// Anything else that was written.
     Text(&'a str),
-    /// Empty, `NA`, `N/A`, `#N/A`, `NaN` or `?`.
+    /// Empty, `NA`, `N/A`, `n/a`, `#N/A`, `NaN` or `?`.
     Missing,
     /// A text past its column's [`MAX_LEVELS`], or a number in a column with ambiguous marks.
     Unread,

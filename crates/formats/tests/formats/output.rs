@@ -1,0 +1,94 @@
+use std::fs;
+use std::path::Path;
+
+use formats::{
+    Error, RunFolder, RunHeader, TableOptions, decode_name, encode_name, read_table_from,
+    write_stan_csv,
+};
+use mc_core::Draws;
+use ndarray::array;
+use proptest::prelude::*;
+
+use crate::seeded;
+
+fn header() -> RunHeader {
+    RunHeader {
+        sampler: "rwm".into(),
+        seed: 1,
+        warmup: 10,
+        thin: 1,
+    }
+}
+
+fn draws(chains: usize) -> Draws {
+    Draws::new(["x"], vec![array![[1.0]]; chains]).unwrap()
+}
+
+fn listing(path: &Path) -> Vec<String> {
+    let mut names: Vec<_> = fs::read_dir(path)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn force_replaces_only_the_run_and_only_on_writing() {
+    let temporary = tempfile::tempdir().unwrap();
+    let path = temporary.path();
+    fs::write(path.join("chain-notes.csv"), "mine").unwrap();
+    let first = RunFolder::create(path, false).unwrap();
+    first.write_draws(&draws(3), &header()).unwrap();
+    first.write_json("summary.json", &1).unwrap();
+    assert!(first.write_text("chain-notes.csv", "").is_err());
+    assert!(first.write_text("../outside", "").is_err());
+    assert!(matches!(
+        RunFolder::create(path, false),
+        Err(Error::RunExists(_))
+    ));
+
+    let second = RunFolder::create(path, true).unwrap();
+    assert_eq!(listing(path).len(), 5);
+    second.write_text("report.html", "new").unwrap();
+    second.write_draws(&draws(1), &header()).unwrap();
+    assert_eq!(
+        listing(path),
+        ["chain-1.csv", "chain-notes.csv", "report.html"]
+    );
+    assert_eq!(
+        fs::read_to_string(path.join("chain-notes.csv")).unwrap(),
+        "mine"
+    );
+}
+
+#[test]
+fn a_run_that_appears_while_sampling_is_kept() {
+    let temporary = tempfile::tempdir().unwrap();
+    let [slow, quick] = [(); 2].map(|()| RunFolder::create(temporary.path(), false).unwrap());
+    quick.write_draws(&draws(2), &header()).unwrap();
+    assert!(matches!(
+        slow.write_draws(&draws(1), &header()),
+        Err(Error::RunExists(_))
+    ));
+    assert_eq!(listing(temporary.path()), ["chain-1.csv", "chain-2.csv"]);
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn names_and_bits_read_back(name in "[-=+@#%,;\". \t\r\n_a1é\u{a0}]{0,6}", bits: u64) {
+        let value = f64::from_bits(bits);
+        prop_assume!(!value.is_nan());
+        let encoded = encode_name(&name);
+        prop_assert!(!encoded.starts_with(['=', '+', '-', '@', '#', ' ', '\t']) && !encoded.ends_with("__"));
+        let draws = Draws::new([&name], vec![array![[value]]])?.with_statistics(["lp__"], vec![array![[-0.0]]])?;
+        let mut bytes = Vec::new();
+        write_stan_csv(&mut bytes, &draws, 0, &header())?;
+        let table = read_table_from(&bytes[..], "chain", &TableOptions::default())?;
+        prop_assert_eq!(&table.names()[0], "lp__");
+        prop_assert_eq!(decode_name(&table.names()[1]), name);
+        prop_assert_eq!(table.values().mapv(f64::to_bits), array![[1 << 63, bits]]);
+    }
+}
