@@ -66,6 +66,17 @@ impl<'a> Delimited<'a> {
         Ok(Some(self.scanner.record()))
     }
 
+    /// Appends the next row and gives its line, if it is bare numbers, one for each column.
+    /// Faster than `next_record`, to which any other row is left.
+    pub(crate) fn plain_row(
+        &mut self,
+        columns: &mut [Marks],
+        values: &mut Vec<f64>,
+    ) -> Option<u64> {
+        values.try_reserve(columns.len()).ok()?;
+        self.scanner.plain_row(columns, values)
+    }
+
     /// Whether the first record has numbers, and no text above a column of numbers.
     pub(crate) fn opens_with_data(&self) -> bool {
         self.sample.first().is_some_and(Shape::has_number) && !heads_numbers(&self.sample)

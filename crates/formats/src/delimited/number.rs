@@ -1,6 +1,6 @@
 //! Numbers with a decimal point or comma, and the evidence for which of the two a file uses.
 
-use fast_float2::parse;
+use fast_float2::{parse, parse_partial};
 
 use crate::error::excerpt;
 
@@ -57,6 +57,14 @@ impl Value {
     }
 }
 
+/// The number that `bytes` start with, unless it is NaN, and its length.
+#[inline]
+pub(super) fn leading_number(bytes: &[u8]) -> Option<(f64, usize)> {
+    parse_partial::<f64, _>(bytes)
+        .ok()
+        .filter(|(number, _)| !number.is_nan())
+}
+
 /// How one column uses one mark.
 #[derive(Clone, Default)]
 struct Usage {
@@ -101,11 +109,16 @@ impl Marks {
     pub(crate) fn read(&mut self, field: &[u8], line: u64) -> Value {
         let value = Value::of(field);
         match value {
-            Value::Plain(_) => self.point.note(b'.', field, line),
+            Value::Plain(_) => self.note_plain(field, line),
             Value::Comma(_) => self.comma.note(b',', field, line),
             Value::Missing | Value::Text => {}
         }
         value
+    }
+
+    #[inline]
+    pub(super) fn note_plain(&mut self, field: &[u8], line: u64) {
+        self.point.note(b'.', field, line);
     }
 
     /// For each column whose marks may be thousands separators, the line and the reason.

@@ -5,6 +5,7 @@ use std::io::Read;
 
 use memchr::{memchr_iter, memchr2, memchr3};
 
+use super::number::{Marks, leading_number};
 use crate::input::Input;
 use crate::{Error, MAX_COLUMNS, MAX_LINE_BYTES};
 
@@ -177,6 +178,39 @@ impl<'a> Scanner<'a> {
                 return Ok(true);
             }
         }
+    }
+
+    /// The fast path: appends the next line if it is all buffered and holds one bare number for
+    /// each column, parsing and splitting in one pass. Otherwise leaves it to `advance`.
+    pub(super) fn plain_row(
+        &mut self,
+        columns: &mut [Marks],
+        values: &mut Vec<f64>,
+    ) -> Option<u64> {
+        let (before, width, line) = (values.len(), columns.len(), self.position.line);
+        let all = &self.buffer[self.position.offset..];
+        let all = &all[..all.len().min(MAX_LINE_BYTES)];
+        let mut rest = all;
+        for (column, marks) in columns.iter_mut().enumerate() {
+            let Some((number, length)) = leading_number(rest) else {
+                break;
+            };
+            let (field, after) = rest.split_at(length);
+            rest = match (after, column + 1 == width) {
+                ([byte, next @ ..], false) if *byte == self.separator => next,
+                ([b'\n', next @ ..] | [b'\r', b'\n', next @ ..], true) => next,
+                _ => break,
+            };
+            marks.note_plain(field, line);
+            values.push(number);
+        }
+        if values.len() < before + width {
+            values.truncate(before);
+            return None;
+        }
+        self.position.offset += all.len() - rest.len();
+        self.position.line += 1;
+        Some(line)
     }
 
     fn error(&self, problem: impl Into<String>) -> Error {

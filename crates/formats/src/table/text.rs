@@ -34,6 +34,7 @@ pub(super) fn read(input: Input<'_>, options: &TableOptions) -> Result<Table, Er
     }
     while let Some(record) = text.next_record()? {
         rows.push(record)?;
+        rows.push_plain_run(&mut text);
     }
     let width = rows.marks.len();
     if rows.count == 0 {
@@ -152,6 +153,23 @@ impl<'a> Rows<'a> {
                     }
                 });
         }
+        self.close_row(line);
+        Ok(())
+    }
+
+    /// After a row of numbers, takes all that follow by the fast path.
+    fn push_plain_run(&mut self, text: &mut Delimited<'_>) {
+        let width = self.marks.len();
+        let last_row = &self.values[self.values.len() - width..];
+        // A widened table needs its rows' field counts checked against the first record's.
+        if width == self.first_used && !last_row.iter().any(|value| value.is_nan()) {
+            while let Some(line) = text.plain_row(&mut self.marks, &mut self.values) {
+                self.close_row(line);
+            }
+        }
+    }
+
+    fn close_row(&mut self, line: u64) {
         if self
             .lines
             .last()
@@ -160,7 +178,6 @@ impl<'a> Rows<'a> {
             self.lines.push((self.count, line));
         }
         self.count += 1;
-        Ok(())
     }
 
     /// Makes room for trailing columns that were empty until now.

@@ -89,6 +89,18 @@ fn a_long_file_with_identifiers_keeps_every_row_but_not_every_text() {
 }
 
 #[test]
+fn bare_numbers_keep_their_values_and_lines_across_buffers() {
+    let rows: String = (0..50_000)
+        .map(|row| format!("{row}.5,-{row}\r\n"))
+        .collect();
+    let table = read(format!("a,b\r\n{rows}\r\n1,2x\r\n")).unwrap();
+    let expected = (0..50_000).map(f64::from).flat_map(|row| [row + 0.5, -row]);
+    assert!(table.values().iter().copied().take(100_000).eq(expected));
+    assert_eq!(table.place(50_000), "line 50003");
+    assert_eq!(table.cell(50_000, 1), Cell::Text("2x"));
+}
+
+#[test]
 fn names_are_found_exactly_then_ignoring_case() {
     let table = Table::from_matrix(["ab", "AB", "Dose"], array![[1.0, 2.0, 3.0]]).unwrap();
     assert_eq!(
