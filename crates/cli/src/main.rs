@@ -1,3 +1,80 @@
-//! Monte Carlo with error bars, from the command line.
+//! The `ergodic` program: arguments, progress and printing. The mathematics is in the libraries.
+#![forbid(unsafe_code)]
 
-fn main() {}
+mod demo;
+mod fit;
+mod fit_args;
+mod output;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use output::Output;
+
+/// Monte Carlo in which every answer comes with its error, and a run that cannot be trusted says so.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+struct Program {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object instead of a table
+    #[arg(long, global = true, help_heading = "General")]
+    json: bool,
+    /// Threads to use; results do not depend on it [default: all cores]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Log what is going on; twice for more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "General")]
+    verbose: u8,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 done; 1 bad input or a failed run; 2 bad usage; 3 done, but the verdict has problems.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fit a simulated logistic regression, and show the estimates beside the true values
+    Demo(demo::Args),
+    /// Fit a Bayesian regression to a table
+    Fit(Box<fit_args::Args>),
+}
+
+impl Program {
+    /// Whether the verdict is clean.
+    fn run(self) -> anyhow::Result<bool> {
+        if self.verbose > 0 {
+            let level = if self.verbose == 1 {
+                tracing::Level::DEBUG
+            } else {
+                tracing::Level::TRACE
+            };
+            tracing_subscriber::fmt()
+                .with_max_level(level)
+                .with_writer(std::io::stderr)
+                .init();
+        }
+        let threads = self.threads.map_or(0, usize::from);
+        let output = Output { json: self.json };
+        // Inside the pool, a round of chains starts without waking another thread first.
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()?
+            .install(|| match self.command {
+                Command::Demo(args) => demo::run(&args, output),
+                Command::Fit(args) => fit::run(&args, output),
+            })
+    }
+}
+
+fn main() -> ExitCode {
+    match Program::parse().run() {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(3),
+        Err(error) => {
+            output::note(&format!("error: {error}"));
+            ExitCode::from(if error.is::<output::Usage>() { 2 } else { 1 })
+        }
+    }
+}

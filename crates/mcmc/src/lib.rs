@@ -1,1 +1,26 @@
-//! Exact Markov chain Monte Carlo samplers.
+//! Exact Markov chain Monte Carlo: samplers whose draws have the target's law in the long run.
+//!
+//! [`Metropolis`] works on any state with any [`Proposal`]. For real vectors, [`random_walk`] tunes
+//! its own scale and covariance:
+//!
+//! ```
+//! use mc_core::{Settings, Start};
+//!
+//! let log_density = |x: &[f64]| -0.5 * ((x[0] - 3.0) / 2.0).powi(2);
+//! let settings = Settings::new(1).draws(5000);
+//! let draws = mc_core::sample(&log_density, mcmc::random_walk(), Start::dispersed(1), settings)?;
+//! assert!((draws.pooled("x[1]").unwrap().mean().unwrap() - 3.0).abs() < 0.2);
+//! # Ok::<(), mc_core::RunError>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod custom;
+pub mod linalg;
+mod metric;
+mod metropolis;
+mod random_walk;
+
+pub use custom::{Assign, Custom};
+pub use metric::{Metric, MetricError};
+pub use metropolis::{Metropolis, Move, Proposal};
+pub use random_walk::{AdaptiveWalk, RandomWalk, WalkTuner, random_walk};

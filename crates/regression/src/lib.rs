@@ -1,1 +1,29 @@
-//! Bayesian regression from a table to a posterior.
+//! Bayesian regression from a table to a posterior with its errors.
+//!
+//! ```
+//! use regression::{Family, FitOptions, Regression, Spec};
+//!
+//! let csv = "dose,cured\n1,0\n2,0\n3,1\n4,0\n5,1\n6,1\n7,0\n8,1\n9,1\n";
+//! let table = formats::read_table_from(csv.as_bytes(), "trial.csv", &Default::default())?;
+//! let model = Regression::new(table, &Spec::new(Family::Logistic, "cured"))?;
+//! let fit = model.fit(&FitOptions::new(1))?;
+//! println!("{}", fit.summary);
+//! assert!(fit.summary.parameter("dose").unwrap().mean > Some(0.0));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod demo;
+mod error;
+mod fit;
+mod model;
+mod options;
+mod spec;
+
+pub use demo::simulate_table;
+pub use error::Error;
+pub use fit::{Fit, Status, Tuning};
+pub use langevin::GradientKind;
+pub use model::Regression;
+pub use options::{FitOptions, Precondition, Sampler};
+pub use spec::{Family, Spec};

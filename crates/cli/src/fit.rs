@@ -1,0 +1,134 @@
+//! `ergodic fit`.
+
+use std::fmt;
+use std::time::Instant;
+
+use anyhow::Result;
+use diagnostics::Summary;
+use formats::{RunFolder, RunHeader};
+use mc_core::Bias;
+use regression::{Fit, FitOptions, Regression, Sampler, Tuning};
+use serde::Serialize;
+
+use crate::fit_args::Args;
+use crate::output::{Output, note};
+use crate::progress::Bar;
+
+pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
+    let options = args.sampler.options()?;
+    // An existing run is refused before the work, not after it.
+    let folder = args
+        .out
+        .as_ref()
+        .map(|path| RunFolder::create(path, args.force))
+        .transpose()?;
+    let began = Instant::now();
+    let table = formats::read_table(&args.table, &args.file.options())?;
+    let model = Regression::new(table, &args.spec())?;
+    let read_seconds = began.elapsed().as_secs_f64();
+    let fit = sample(&model, &options)?;
+    let outcome = Outcome::new(&model, &options, &fit, read_seconds);
+    // Whichever of the two fails, the other still holds the result.
+    let printed = output.print(&outcome);
+    if let Some(folder) = folder {
+        let Tuning { warmup, thin, .. } = fit.tuning;
+        let header = RunHeader {
+            sampler: fit.sampler.name().into(),
+            seed: options.seed,
+            warmup,
+            thin,
+        };
+        folder.write_draws(&fit.draws, &header)?;
+        folder.write_json("summary.json", &outcome)?;
+    }
+    printed.map(|()| fit.summary.verdict.ok)
+}
+
+/// Fits `model` with its notes and progress on standard error.
+pub(crate) fn sample(model: &Regression, options: &FitOptions) -> Result<Fit> {
+    model.notes().iter().for_each(|line| note(line));
+    let bar = Bar::new()?;
+    Ok(model.fit_watched(options, |status| bar.show(status))?)
+}
+
+/// What `fit` prints, and keeps as `summary.json`.
+#[derive(Serialize)]
+pub(crate) struct Outcome<'a> {
+    sampler: Sampler,
+    seed: u64,
+    rows: usize,
+    chains: usize,
+    draws: usize,
+    #[serde(flatten)]
+    tuning: Tuning,
+    rows_visited: u64,
+    seconds: Seconds,
+    notes: &'a [String],
+    bias: Option<&'a Bias>,
+    #[serde(flatten)]
+    pub(crate) summary: &'a Summary,
+}
+
+#[derive(Serialize)]
+struct Seconds {
+    read: f64,
+    warmup: f64,
+    sampling: f64,
+}
+
+impl<'a> Outcome<'a> {
+    pub(crate) fn new(
+        model: &'a Regression,
+        options: &FitOptions,
+        fit: &'a Fit,
+        read_seconds: f64,
+    ) -> Self {
+        Self {
+            sampler: fit.sampler,
+            seed: options.seed,
+            rows: model.rows(),
+            chains: options.chains,
+            draws: fit.draws.draws_per_chain(),
+            tuning: fit.tuning,
+            rows_visited: fit.rows_visited,
+            seconds: Seconds {
+                read: read_seconds,
+                warmup: fit.warmup_seconds,
+                sampling: fit.sampling_seconds,
+            },
+            notes: model.notes(),
+            bias: fit.draws.facts.bias.as_ref(),
+            summary: &fit.summary,
+        }
+    }
+}
+
+impl fmt::Display for Outcome<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            rows,
+            chains,
+            draws,
+            seed,
+            tuning,
+            seconds,
+            ..
+        } = self;
+        let (sampler, thin) = (self.sampler.name(), tuning.thin);
+        let seconds = seconds.read + seconds.warmup + seconds.sampling;
+        writeln!(
+            f,
+            "{sampler} on {rows} rows: {chains} × {draws} draws, thinned by {thin}, seed {seed}, {seconds:.2} s"
+        )?;
+        if let (Some(bias), Some(step_size), Some(batch)) =
+            (self.bias, tuning.step_size, tuning.batch_size)
+        {
+            let excess = 100.0 * bias.sd.iter().copied().fold(0.0, f64::max);
+            writeln!(
+                f,
+                "Step size {step_size:.2e}, batches of {batch} rows: sds are predicted to be up to {excess:.1}% too wide."
+            )?;
+        }
+        write!(f, "\n{}", self.summary)
+    }
+}

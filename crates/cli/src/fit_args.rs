@@ -1,0 +1,169 @@
+//! The flags of `ergodic fit`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
+use formats::{Format, TableOptions};
+use regression::{Family, FitOptions, GradientKind, Precondition, Sampler, Spec};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A CSV or .npy table, gzipped or not; - is standard input
+    pub(crate) table: PathBuf,
+    #[command(flatten, next_help_heading = "Model")]
+    model: ModelArgs,
+    #[command(flatten, next_help_heading = "File")]
+    pub(crate) file: FileArgs,
+    #[command(flatten, next_help_heading = "Sampler")]
+    pub(crate) sampler: SamplerArgs,
+    /// Write the draws (Stan CSV) and the summary to this folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub(crate) out: Option<PathBuf>,
+    /// Replace a run that is already in the folder
+    #[arg(long, requires = "out", help_heading = "Output")]
+    pub(crate) force: bool,
+}
+
+#[derive(clap::Args)]
+struct ModelArgs {
+    /// The likelihood
+    #[arg(long, value_parser = choice(&[("logistic", Family::Logistic)]))]
+    family: Family,
+    /// The column to explain; of its two values, the larger is the event
+    #[arg(long, value_name = "NAME")]
+    response: String,
+    /// The columns to explain it by [default: every other named column]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    predictors: Option<Vec<String>>,
+    /// Columns that are not predictors
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    exclude: Vec<String>,
+    /// Leave out the constant term
+    #[arg(long)]
+    no_intercept: bool,
+    /// N(0, S^2) on every coefficient, in the table's units [default: weak priors scaled to the data]
+    #[arg(long, value_name = "S", value_parser = positive)]
+    prior_sd: Option<f64>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct FileArgs {
+    /// The table's format [default: by extension]
+    #[arg(long, value_parser = choice(&[("csv", Format::Csv), ("npy", Format::Npy)]))]
+    format: Option<Format>,
+    /// The first row is data; columns are V1, V2, ...
+    #[arg(long)]
+    no_header: bool,
+    /// The text's encoding, such as windows-1252 [default: UTF-8, or as a byte-order mark says]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SamplerArgs {
+    /// The sampler
+    #[arg(long, default_value = "auto")]
+    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("rwm", Sampler::Rwm), ("sgld", Sampler::Sgld)]))]
+    sampler: Sampler,
+    /// Draws to keep from each chain [default: 1000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    draws: Option<u64>,
+    /// Steps of warm-up in each chain [default: chosen]
+    #[arg(long, value_name = "N")]
+    warmup: Option<u64>,
+    /// Steps for each kept draw [default: chosen]
+    #[arg(long, value_name = "K", value_parser = value_parser!(u64).range(1..))]
+    thin: Option<u64>,
+    /// Independent chains
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u32).range(1..))]
+    chains: u32,
+    /// The seed of all random numbers [default: a fresh one, which is reported]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The bias allowed to a stochastic-gradient sampler, in sds
+    #[arg(long, value_name = "T", default_value_t = 0.1, value_parser = positive)]
+    tolerance: f64,
+    /// The Langevin step h, or the sd of a random walk's proposal [default: chosen]
+    #[arg(long, value_name = "H", value_parser = positive)]
+    step_size: Option<f64>,
+    /// Rows in a minibatch [default: chosen]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    batch_size: Option<u32>,
+    /// Minibatch gradients, plain or with control variates [default: cv]
+    #[arg(long, value_parser = choice(&[("plain", GradientKind::Plain), ("cv", GradientKind::ControlVariates)]))]
+    gradient: Option<GradientKind>,
+    /// The coordinates of a step; with none, the table's own units [default: dense]
+    #[arg(long)]
+    #[arg(value_parser = choice(&[("none", Precondition::None), ("diagonal", Precondition::Diagonal), ("dense", Precondition::Dense)]))]
+    precondition: Option<Precondition>,
+}
+
+impl Args {
+    pub(crate) fn spec(&self) -> Spec {
+        let model = &self.model;
+        Spec {
+            predictors: model.predictors.clone(),
+            exclude: model.exclude.clone(),
+            intercept: !model.no_intercept,
+            prior_sd: model.prior_sd,
+            ..Spec::new(model.family, &model.response)
+        }
+    }
+}
+
+impl FileArgs {
+    pub(crate) fn options(&self) -> TableOptions {
+        TableOptions {
+            format: self.format,
+            no_header: self.no_header,
+            encoding: self.encoding.clone(),
+        }
+    }
+}
+
+impl SamplerArgs {
+    pub(crate) fn options(&self) -> Result<FitOptions, crate::output::Usage> {
+        let options = FitOptions {
+            sampler: self.sampler,
+            // Short enough to type, and to pass through any JSON reader unharmed.
+            seed: self
+                .seed
+                .unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000_000),
+            chains: self.chains as usize,
+            draws: self.draws,
+            warmup: self.warmup,
+            thin: self.thin,
+            step_size: self.step_size,
+            batch_size: self.batch_size.map(|size| size as usize),
+            gradient: self.gradient,
+            precondition: self.precondition,
+            tolerance: self.tolerance,
+        };
+        options
+            .check()
+            .map_err(|cause| crate::output::Usage(cause.to_string()))?;
+        Ok(options)
+    }
+}
+
+/// Parses one of a few names into a library's enum, which then need not know of clap.
+pub(crate) fn choice<T: Copy + Send + Sync>(
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| name)).try_map(|given| {
+        choices
+            .iter()
+            .find(|(name, _)| *name == given)
+            .map(|(_, value)| *value)
+            .ok_or("unknown choice")
+    })
+}
+
+pub(crate) fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value: &f64| *value > 0.0 && value.is_finite())
+        .ok_or("it must be a positive number")
+}

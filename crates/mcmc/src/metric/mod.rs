@@ -1,0 +1,175 @@
+//! The shape that a sampler expects of its target.
+
+mod panels;
+
+use std::sync::Arc;
+
+use ndarray::{Array1, Array2, ArrayView2};
+use serde::{Deserialize, Serialize};
+
+use crate::linalg;
+use panels::Panels;
+
+/// Why numbers do not make a [`Metric`].
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MetricError {
+    /// A scale is zero, negative or not finite.
+    #[error("scale {index} is {value}, but scales must be positive and finite")]
+    Scale {
+        /// Counted from 1.
+        index: usize,
+        /// The scale.
+        value: f64,
+    },
+    /// A matrix is not square, or has an entry that is not finite.
+    #[error("the matrix must be square and finite")]
+    Malformed,
+    /// A covariance or precision has a direction of zero or negative variance.
+    #[error("the matrix is not positive definite")]
+    NotPositiveDefinite,
+}
+
+/// A linear change of coordinates x = A z, under which the target should look like N(0, I).
+///
+/// So A Aᵀ is a guess at the target's covariance: a random walk's proposal covariance, a Langevin
+/// preconditioner, and HMC's inverse mass matrix. The default is the identity, in any dimension.
+/// Clones share their matrices.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metric(Shape);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Shape {
+    #[default]
+    Identity,
+    Diagonal(Vec<f64>),
+    Dense(Matrix),
+}
+
+/// A matrix that is ready to multiply vectors from either side.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Array2<f64>", into = "Array2<f64>")]
+struct Matrix(Arc<Layouts>);
+
+#[derive(Debug, PartialEq)]
+struct Layouts {
+    entries: Array2<f64>,
+    plain: Panels,
+    transposed: Panels,
+}
+
+impl From<Array2<f64>> for Matrix {
+    fn from(entries: Array2<f64>) -> Self {
+        let (plain, transposed) = (Panels::new(entries.view()), Panels::new(entries.t()));
+        Self(Arc::new(Layouts {
+            entries,
+            plain,
+            transposed,
+        }))
+    }
+}
+
+impl From<Matrix> for Array2<f64> {
+    fn from(matrix: Matrix) -> Self {
+        matrix.0.entries.clone()
+    }
+}
+
+impl Metric {
+    /// A = diag(`scales`), for a target whose sds are about `scales`.
+    ///
+    /// # Errors
+    /// If a scale is not positive and finite.
+    pub fn diagonal(scales: impl Into<Vec<f64>>) -> Result<Self, MetricError> {
+        let scales = scales.into();
+        match scales
+            .iter()
+            .position(|scale| !(*scale > 0.0 && scale.is_finite()))
+        {
+            Some(index) => Err(MetricError::Scale {
+                index: index + 1,
+                value: scales[index],
+            }),
+            None => Ok(Self(Shape::Diagonal(scales))),
+        }
+    }
+
+    /// A Aᵀ = `covariance`, of which the lower triangle is read.
+    ///
+    /// # Errors
+    /// If it is not positive definite.
+    pub fn from_covariance(covariance: ArrayView2<'_, f64>) -> Result<Self, MetricError> {
+        Self::from_factor(linalg::cholesky(covariance).ok_or(MetricError::NotPositiveDefinite)?)
+    }
+
+    /// A Aᵀ = `precision`⁻¹, such as the Hessian of -log π. Its lower triangle is read.
+    ///
+    /// # Errors
+    /// If it is not positive definite.
+    pub fn from_precision(precision: ArrayView2<'_, f64>) -> Result<Self, MetricError> {
+        let inverse =
+            linalg::inverse_cholesky(precision).ok_or(MetricError::NotPositiveDefinite)?;
+        Self::from_factor(inverse.reversed_axes())
+    }
+
+    /// A = `factor`, which the caller knows to be invertible.
+    ///
+    /// # Errors
+    /// If it is not square and finite.
+    pub fn from_factor(factor: Array2<f64>) -> Result<Self, MetricError> {
+        if !factor.is_square() || factor.iter().any(|entry| !entry.is_finite()) {
+            return Err(MetricError::Malformed);
+        }
+        Ok(Self(Shape::Dense(factor.into())))
+    }
+
+    /// The length of the vectors that it acts on. The identity takes any.
+    pub fn dimension(&self) -> Option<usize> {
+        match &self.0 {
+            Shape::Identity => None,
+            Shape::Diagonal(scales) => Some(scales.len()),
+            Shape::Dense(matrix) => Some(matrix.0.entries.nrows()),
+        }
+    }
+
+    /// A as a matrix. `dimension` matters only for the identity.
+    pub fn factor(&self, dimension: usize) -> Array2<f64> {
+        match &self.0 {
+            Shape::Identity => Array2::eye(dimension),
+            Shape::Diagonal(scales) => Array2::from_diag(&Array1::from(scales.clone())),
+            Shape::Dense(matrix) => matrix.clone().into(),
+        }
+    }
+
+    /// `out` = A `white`: turns a move in whitened coordinates into one in the target's.
+    ///
+    /// # Panics
+    /// If a length is not the metric's dimension.
+    #[inline]
+    pub fn color(&self, white: &[f64], out: &mut [f64]) {
+        self.apply(white, out, |layouts| &layouts.plain);
+    }
+
+    /// `out` = Aᵀ `gradient`: the gradient with respect to the whitened coordinates.
+    ///
+    /// # Panics
+    /// If a length is not the metric's dimension.
+    #[inline]
+    pub fn whiten_gradient(&self, gradient: &[f64], out: &mut [f64]) {
+        self.apply(gradient, out, |layouts| &layouts.transposed);
+    }
+
+    #[inline]
+    fn apply(&self, vector: &[f64], out: &mut [f64], side: impl Fn(&Layouts) -> &Panels) {
+        assert!(vector.len() == out.len() && self.dimension().is_none_or(|d| d == out.len()));
+        match &self.0 {
+            Shape::Identity => out.copy_from_slice(vector),
+            Shape::Diagonal(scales) => {
+                for ((out, value), scale) in out.iter_mut().zip(vector).zip(scales) {
+                    *out = value * scale;
+                }
+            }
+            Shape::Dense(matrix) => side(&matrix.0).times(vector, out),
+        }
+    }
+}

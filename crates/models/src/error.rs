@@ -1,0 +1,66 @@
+//! Why data do not make a model.
+
+/// Why a model cannot be built. Rows and columns are counted from 1.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A predictor is NaN or infinite.
+    #[error("row {row}, column {column} of the design is {value}, but it must be finite")]
+    NotFinite {
+        /// The row.
+        row: usize,
+        /// The column.
+        column: usize,
+        /// The entry.
+        value: f64,
+    },
+    /// A response is impossible under the likelihood.
+    #[error("the response in row {row} is {value}, but it must be {wanted}")]
+    Response {
+        /// The row.
+        row: usize,
+        /// The response.
+        value: f64,
+        /// What the likelihood allows.
+        wanted: &'static str,
+    },
+    /// Two parts of a model differ in size.
+    #[error("the number of {what} is {found}, but the design calls for {expected}")]
+    Size {
+        /// What was counted.
+        what: &'static str,
+        /// The count wanted.
+        expected: usize,
+        /// The count given.
+        found: usize,
+    },
+    /// A setting makes no sense.
+    #[error(transparent)]
+    Setting(#[from] mc_core::StepError),
+    /// The system refused the memory.
+    #[error("there is not enough memory for a design of {rows} rows and {columns} columns")]
+    Memory {
+        /// The rows.
+        rows: usize,
+        /// The columns.
+        columns: usize,
+    },
+}
+
+impl Error {
+    pub(crate) fn check_size(
+        what: &'static str,
+        expected: usize,
+        found: usize,
+    ) -> Result<(), Self> {
+        if expected == found {
+            Ok(())
+        } else {
+            Err(Self::Size {
+                what,
+                expected,
+                found,
+            })
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Why there is no fit.
+
+/// Why a table cannot be fitted.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A column is unknown, or a cell is unusable.
+    #[error(transparent)]
+    Table(#[from] formats::Error),
+    /// The columns do not suit their roles.
+    #[error("{file}: {cause}")]
+    Data {
+        /// The table's name.
+        file: String,
+        /// What is wrong, and the way out.
+        cause: String,
+    },
+    /// The options make no sense, or ask for more than the limits allow.
+    #[error("{0}")]
+    Options(String),
+    /// The model cannot be built.
+    #[error(transparent)]
+    Model(#[from] models::Error),
+    /// The sampler cannot be tuned.
+    #[error(transparent)]
+    Tuning(#[from] langevin::Error),
+    /// A chain failed.
+    #[error(transparent)]
+    Run(#[from] mc_core::RunError),
+}
+
+impl Error {
+    pub(crate) fn data(table: &formats::Table, cause: impl Into<String>) -> Self {
+        Self::Data {
+            file: table.source().into(),
+            cause: cause.into(),
+        }
+    }
+}

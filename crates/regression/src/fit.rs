@@ -1,0 +1,255 @@
+//! Tuning a sampler to a regression, and running it.
+
+use std::time::Instant;
+
+use diagnostics::{Summary, summarize};
+use langevin::{Laplace, Posterior, SgldOptions, SgldPlan};
+use mc_core::{Draws, Kernel, Progress, Recorder, Run, Settings};
+use mcmc::{Metric, Metropolis, RandomWalk};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, FitOptions, Precondition, Regression, Sampler};
+
+/// The most numbers that a fit keeps: 4 GB of draws.
+const MAX_VALUES: u64 = 500_000_000;
+/// The most steps for each draw that are chosen unasked. A chain that needs more is told so by the
+/// verdict, instead of running without end.
+const MAX_AUTOMATIC_THIN: u64 = 1000;
+/// Up to this many rows × parameters², the exact random walk takes about a second.
+const RANDOM_WALK_BUDGET: usize = 2_000_000;
+
+/// The settings that a fit ran with, given or chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    /// Steps of warm-up in each chain.
+    pub warmup: u64,
+    /// Steps for each kept draw.
+    pub thin: u64,
+    /// The step size, unless each chain tuned its own.
+    pub step_size: Option<f64>,
+    /// Rows in a minibatch.
+    pub batch_size: Option<usize>,
+}
+
+/// A posterior with its errors.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The sampler that ran.
+    pub sampler: Sampler,
+    /// Its settings.
+    pub tuning: Tuning,
+    /// The draws, in the table's own units.
+    pub draws: Draws,
+    /// Estimates, Monte Carlo errors and the verdict.
+    pub summary: Summary,
+    /// Row likelihoods or gradients evaluated, tuning and warm-up included.
+    pub rows_visited: u64,
+    /// Time spent on the mode, tuning and warm-up.
+    pub warmup_seconds: f64,
+    /// Time spent after that.
+    pub sampling_seconds: f64,
+}
+
+/// Where a fit stands, for a progress display.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// What each chain has done.
+    pub progress: Progress,
+    /// The steps that each chain will take in all.
+    pub steps: u64,
+}
+
+impl Regression {
+    /// Samples the posterior and summarises it. Read `summary.verdict` before trusting the numbers.
+    ///
+    /// # Errors
+    /// If the options make no sense, the posterior has no mode, or a step size given is unstable.
+    pub fn fit(&self, options: &FitOptions) -> Result<Fit, Error> {
+        self.fit_watched(options, |_| ())
+    }
+
+    /// As [`fit`](Self::fit), calling `watch` after every round of steps.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit).
+    pub fn fit_watched(
+        &self,
+        options: &FitOptions,
+        mut watch: impl FnMut(Status),
+    ) -> Result<Fit, Error> {
+        let began = Instant::now();
+        options.check()?;
+        let dimension = self.names().len();
+        settings(options, dimension, 1, 0)?;
+        let laplace = Laplace::find(&self.potential, &vec![0.0; dimension])?;
+        let mut job = Job {
+            model: self,
+            options,
+            laplace: &laplace,
+            watch: &mut watch,
+            began,
+            warmup_seconds: 0.0,
+        };
+        let small = self.rows().saturating_mul(dimension * dimension) <= RANDOM_WALK_BUDGET;
+        let (sampler, (draws, tuning)) = match options.sampler {
+            Sampler::Rwm => (Sampler::Rwm, job.random_walk()?),
+            Sampler::Auto if small && !options.asks_for_minibatches() => {
+                (Sampler::Rwm, job.random_walk()?)
+            }
+            Sampler::Auto | Sampler::Sgld => (Sampler::Sgld, job.sgld()?),
+        };
+        let (warmup_seconds, tally) = (
+            job.warmup_seconds,
+            draws.facts.warmup + draws.facts.sampling,
+        );
+        Ok(Fit {
+            sampler,
+            tuning,
+            summary: summarize(&draws),
+            draws,
+            rows_visited: laplace.rows_visited
+                + tally.rows
+                + tally.evaluations * self.rows() as u64,
+            warmup_seconds,
+            sampling_seconds: began.elapsed().as_secs_f64() - warmup_seconds,
+        })
+    }
+}
+
+/// The run's settings, with `thin` and `warmup` where the options have none.
+fn settings(
+    options: &FitOptions,
+    dimension: usize,
+    thin: u64,
+    warmup: u64,
+) -> Result<Settings, Error> {
+    let settings = Settings::new(options.seed)
+        .chains(options.chains)
+        .draws(options.draws.unwrap_or(1000))
+        .thin(options.thin.unwrap_or(thin))
+        .warmup(options.warmup.unwrap_or(warmup));
+    settings.check()?;
+    if settings
+        .draws
+        .saturating_mul((settings.chains * dimension) as u64)
+        > MAX_VALUES
+    {
+        let cause = format!(
+            "chains × draws × parameters may be at most {MAX_VALUES}; keep fewer draws, and thin instead"
+        );
+        return Err(Error::Options(cause));
+    }
+    Ok(settings)
+}
+
+/// What every sampler's run shares.
+struct Job<'a> {
+    model: &'a Regression,
+    options: &'a FitOptions,
+    laplace: &'a Laplace,
+    watch: &'a mut dyn FnMut(Status),
+    began: Instant,
+    warmup_seconds: f64,
+}
+
+impl Job<'_> {
+    fn metric(&self) -> Result<Metric, Error> {
+        Ok(
+            match self.options.precondition.unwrap_or(Precondition::Dense) {
+                Precondition::Dense => self.laplace.metric.clone(),
+                Precondition::Diagonal => self.laplace.diagonal_metric(),
+                Precondition::None => {
+                    Metric::from_factor(self.model.potential.scaling().to_scaled_matrix())
+                        .map_err(|cause| Error::Options(cause.to_string()))?
+                }
+            },
+        )
+    }
+
+    fn random_walk(&mut self) -> Result<(Draws, Tuning), Error> {
+        let (options, dimension) = (self.options, self.laplace.mode.len());
+        let settings = settings(
+            options,
+            dimension,
+            2 * dimension as u64 + 2,
+            1000 + 200 * dimension as u64,
+        )?;
+        let scale = options
+            .step_size
+            .unwrap_or(RandomWalk::best_scale(dimension));
+        let walk = RandomWalk::new(scale).with_metric(self.metric()?);
+        let target = Posterior(&self.model.potential);
+        let draws = if options.step_size.is_some() {
+            self.run(&target, Metropolis::new(walk), settings)?
+        } else {
+            let mut kernel = walk.adaptive();
+            if options.precondition.is_some() {
+                kernel.adaptation = mcmc::WalkTuner::scale_only();
+            }
+            self.run(&target, kernel, settings)?
+        };
+        let Settings { warmup, thin, .. } = settings;
+        Ok((
+            draws,
+            Tuning {
+                warmup,
+                thin,
+                step_size: options.step_size,
+                batch_size: None,
+            },
+        ))
+    }
+
+    fn sgld(&mut self) -> Result<(Draws, Tuning), Error> {
+        let (options, potential) = (self.options, &self.model.potential);
+        let wishes = SgldOptions {
+            step_size: options.step_size,
+            batch_size: options.batch_size,
+            gradient: options.gradient.unwrap_or_default(),
+            metric: Some(self.metric()?),
+            tolerance: options.tolerance,
+        };
+        let plan = SgldPlan::new(potential, self.laplace, &wishes, options.seed)?;
+        let thin = plan.relaxation_steps.min(MAX_AUTOMATIC_THIN);
+        let settings = settings(options, self.laplace.mode.len(), thin, 50 * thin)?;
+        let mut draws = self.run(potential, plan.kernel.clone(), settings)?;
+        draws.facts.warmup.rows += plan.rows_visited;
+        draws.facts.bias = Some(plan.bias(potential.scaling().to_raw_matrix().view()));
+        let Settings { warmup, thin, .. } = settings;
+        let (step_size, batch_size) = (Some(plan.step_size), Some(plan.batch_size));
+        Ok((
+            draws,
+            Tuning {
+                warmup,
+                thin,
+                step_size,
+                batch_size,
+            },
+        ))
+    }
+
+    fn run<T: Sync, K>(&mut self, target: &T, kernel: K, settings: Settings) -> Result<Draws, Error>
+    where
+        K: Kernel<T, State = [f64]> + Clone + Send,
+    {
+        let scaling = self.model.potential.scaling();
+        let recorder = Recorder::derived(self.model.names(), |theta: &[f64], row| {
+            scaling.to_raw(theta, row)
+        });
+        let mut run = Run::new(target, kernel, self.laplace.start(), recorder, settings)?;
+        self.warmup_seconds = self.began.elapsed().as_secs_f64();
+        run.until(|run| {
+            let progress = run.progress();
+            if progress.steps <= settings.warmup {
+                self.warmup_seconds = self.began.elapsed().as_secs_f64();
+            }
+            (self.watch)(Status {
+                progress,
+                steps: settings.steps(),
+            });
+            false
+        })?;
+        Ok(run.into_draws()?)
+    }
+}

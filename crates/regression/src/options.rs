@@ -1,0 +1,111 @@
+//! How to sample.
+
+use langevin::GradientKind;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The sampler of a fit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Sampler {
+    /// Chosen by cost.
+    #[default]
+    Auto,
+    /// Random-walk Metropolis: exact, but every step reads every row.
+    Rwm,
+    /// Stochastic-gradient Langevin dynamics: slightly biased, and a step reads a few rows.
+    Sgld,
+}
+
+impl Sampler {
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Rwm => "rwm",
+            Self::Sgld => "sgld",
+        }
+    }
+}
+
+/// The coordinates in which a step size applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precondition {
+    /// The coefficients in the table's own units.
+    None,
+    /// Those of the standardised predictors, each scaled by the curvature at the mode.
+    Diagonal,
+    /// Whitened by the whole Hessian at the mode.
+    Dense,
+}
+
+/// The settings of a fit. Whatever is absent is chosen from the posterior.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FitOptions {
+    /// The sampler.
+    pub sampler: Sampler,
+    /// The seed of all random numbers.
+    pub seed: u64,
+    /// Independent chains.
+    pub chains: usize,
+    /// Draws kept from each chain.
+    pub draws: Option<u64>,
+    /// Steps of warm-up.
+    pub warmup: Option<u64>,
+    /// Steps for each kept draw.
+    pub thin: Option<u64>,
+    /// SGLD's h, or the sd of a random walk's proposal.
+    pub step_size: Option<f64>,
+    /// Rows in a minibatch.
+    pub batch_size: Option<usize>,
+    /// How minibatch gradients are formed.
+    pub gradient: Option<GradientKind>,
+    /// The preconditioner.
+    pub precondition: Option<Precondition>,
+    /// The bias allowed to a stochastic-gradient sampler, in sds.
+    pub tolerance: f64,
+}
+
+impl FitOptions {
+    /// Four chains from `seed`, a tolerance of 0.1, and all else chosen automatically.
+    pub fn new(seed: u64) -> Self {
+        Self {
+            sampler: Sampler::Auto,
+            seed,
+            chains: 4,
+            draws: None,
+            warmup: None,
+            thin: None,
+            step_size: None,
+            batch_size: None,
+            gradient: None,
+            precondition: None,
+            tolerance: 0.1,
+        }
+    }
+
+    /// Whether an option is set that only a stochastic-gradient sampler has.
+    pub(crate) fn asks_for_minibatches(&self) -> bool {
+        self.batch_size.is_some() || self.gradient.is_some()
+    }
+
+    /// Checks that the options agree with each other, as a fit does first.
+    ///
+    /// # Errors
+    /// If an option would be ignored, or would mean different things to different samplers.
+    pub fn check(&self) -> Result<(), Error> {
+        let cause = match self.sampler {
+            Sampler::Rwm if self.asks_for_minibatches() => {
+                "--batch-size and --gradient apply to stochastic-gradient samplers only, not to rwm"
+            }
+            Sampler::Auto if self.step_size.is_some() => {
+                "a step size means something else to each sampler, so --step-size needs --sampler"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Options(cause.into()))
+    }
+}

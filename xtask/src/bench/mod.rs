@@ -1,0 +1,93 @@
+//! `cargo xtask bench`: our code and a peer on the same work, on one core.
+
+mod harness;
+mod steps;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::process;
+use harness::Comparison;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only the workloads whose names start with this
+    name: Option<String>,
+}
+
+/// A row of the benchmark table. The ratio is the peer's cost over ours.
+struct Workload {
+    name: &'static str,
+    peer: &'static str,
+    /// The ratio that must be met.
+    bar: f64,
+    /// The ratio to tune toward.
+    goal: f64,
+    measure: fn() -> Result<Comparison>,
+}
+
+const fn row(
+    name: &'static str,
+    peer: &'static str,
+    [bar, goal]: [f64; 2],
+    measure: fn() -> Result<Comparison>,
+) -> Workload {
+    Workload {
+        name,
+        peer,
+        bar,
+        goal,
+        measure,
+    }
+}
+
+const WORKLOADS: &[Workload] = &[
+    row("sgld-paper", "BlackJAX", [4.0, 8.0], steps::sgld_paper),
+    row("sgld-wide", "BlackJAX", [3.0, 6.0], steps::sgld_wide),
+    row("sgld-small", "BlackJAX", [3.5, 6.0], steps::sgld_small),
+    row("rwm", "BlackJAX", [40.0, 80.0], steps::random_walk),
+    row("normals", "rand_distr", [1.0, 2.0], steps::normals),
+];
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let prefix = args.name.unwrap_or_default();
+    let chosen: Vec<_> = WORKLOADS
+        .iter()
+        .filter(|row| row.name.starts_with(&prefix))
+        .collect();
+    if chosen.is_empty() {
+        let names: Vec<_> = WORKLOADS.iter().map(|row| row.name).collect();
+        bail!(
+            "no workload starts with {prefix:?}; there are {}",
+            names.join(", ")
+        );
+    }
+    let cores = std::thread::available_parallelism()?.get();
+    if cores > 1 {
+        // Peers are children of this process, so they inherit the one core.
+        let mut pinned = process::command("taskset", &format!("--cpu-list {}", cores - 1));
+        pinned
+            .arg(std::env::current_exe()?)
+            .args(std::env::args_os().skip(1));
+        return process::run(&mut pinned)
+            .context("the benchmarks, pinned to one core by taskset, failed");
+    }
+    println!("| Workload | Ergodic | Peer | Ratio | Bar | Goal |\n|---|---|---|---|---|---|");
+    let mut missed = Vec::new();
+    for Workload {
+        name,
+        peer,
+        bar,
+        goal,
+        measure,
+    } in chosen
+    {
+        let comparison = measure().with_context(|| format!("{name} failed"))?;
+        let (ratio, [ours, theirs]) = (comparison.ratio(), comparison.shown());
+        println!("| `{name}` | {ours} | {peer}, {theirs} | {ratio:.2}x | {bar}x | {goal}x |");
+        if ratio < *bar {
+            missed.push(*name);
+        }
+    }
+    ensure!(missed.is_empty(), "below the bar: {}", missed.join(", "));
+    Ok(())
+}

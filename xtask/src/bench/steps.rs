@@ -1,0 +1,159 @@
+//! The cost of one step of a sampler, and of one normal draw.
+
+use std::hint::black_box;
+
+use anyhow::{Result, ensure};
+use langevin::Laplace;
+use mc_core::rand::{RngExt, SeedableRng};
+use mc_core::{Fold, Kernel, Moments, Run, Settings, Start, Stream, rand_distr};
+use mcmc::{Metropolis, RandomWalk};
+use models::{Design, GaussianPrior, Logistic, Scaling};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::harness::{Comparison, fastest, logistic_data, peer};
+
+/// A timed chain, with the mean and sd of each coordinate.
+#[derive(Deserialize)]
+struct Timed {
+    seconds: f64,
+    mean: Vec<f64>,
+    sd: Vec<f64>,
+}
+
+/// Runs one chain through the driver, summing draws and their squares as the peer does.
+fn time_steps<T: Sync, K>(target: &T, kernel: &K, start: &[f64], steps: u64) -> Result<Timed>
+where
+    K: Kernel<T, State = [f64]> + Clone + Send,
+{
+    let zeros = vec![0.0; start.len()];
+    let sums = Fold::new((zeros.clone(), zeros), |(sums, squares), x: &[f64]| {
+        for (((sum, square), x), origin) in sums.iter_mut().zip(squares).zip(x).zip(start) {
+            *sum += x - origin;
+            *square += (x - origin) * (x - origin);
+        }
+    });
+    let settings = Settings::new(1).chains(1).warmup(0).draws(steps);
+    let (seconds, (sums, squares)) = fastest(|| {
+        let mut run = Run::new(
+            target,
+            kernel.clone(),
+            Start::at(start),
+            sums.clone(),
+            settings,
+        )?;
+        run.finish()?;
+        Ok(run.into_observers().remove(0).value)
+    })?;
+    let n = steps as f64;
+    let mean = sums
+        .iter()
+        .zip(start)
+        .map(|(sum, origin)| origin + sum / n)
+        .collect();
+    let sd = sums
+        .iter()
+        .zip(squares)
+        .map(|(sum, square)| (square / n - (sum / n).powi(2)).sqrt());
+    Ok(Timed {
+        seconds,
+        mean,
+        sd: sd.collect(),
+    })
+}
+
+/// Compares the times of a step, if the chains agree: over the coordinates, means within 0.15 sd and
+/// sds within 10% in root mean square.
+fn compare(ours: &Timed, theirs: &Timed, steps: u64) -> Result<Comparison> {
+    let typical = |gap: &dyn Fn(usize) -> f64| {
+        ((0..ours.sd.len())
+            .map(|j| (gap(j) / theirs.sd[j]).powi(2))
+            .sum::<f64>()
+            / ours.sd.len() as f64)
+            .sqrt()
+    };
+    let (means, sds) = (
+        typical(&|j| ours.mean[j] - theirs.mean[j]),
+        typical(&|j| ours.sd[j] - theirs.sd[j]),
+    );
+    ensure!(
+        means < 0.15 && sds < 0.1,
+        "the answers differ: means by {means:.2} sd, sds by {sds:.2}"
+    );
+    Ok(Comparison::Seconds {
+        ours: ours.seconds / steps as f64,
+        peer: theirs.seconds / steps as f64,
+    })
+}
+
+fn sgld(rows: usize, columns: usize, batch: usize, steps: u64) -> Result<Comparison> {
+    let (data, table) = logistic_data(rows, columns)?;
+    let (design, scaling) = (
+        Design::new(data.predictors.view())?,
+        Scaling::none(columns, false),
+    );
+    let model = Logistic::new(
+        design,
+        &data.responses,
+        scaling,
+        GaussianPrior::Raw(10.0_f64.sqrt()),
+    )?;
+    let start = Laplace::find(&model, &vec![0.0; columns])?.mode;
+    // Large enough that both chains mix well within the run, so their answers can be compared.
+    let step_size = 1.0 / rows as f64;
+    let ours = time_steps(&model, &langevin::sgld(step_size, batch), &start, steps)?;
+    let arguments = json!({"table": table, "start": start, "batch": batch, "step_size": step_size, "steps": steps});
+    compare(&ours, &peer("samplers", "sgld", arguments)?, steps)
+}
+
+pub(super) fn sgld_paper() -> Result<Comparison> {
+    sgld(100_000, 10, 1000, 10_000)
+}
+
+pub(super) fn sgld_wide() -> Result<Comparison> {
+    sgld(1_000_000, 50, 1000, 10_000)
+}
+
+pub(super) fn sgld_small() -> Result<Comparison> {
+    sgld(1_000_000, 50, 32, 50_000)
+}
+
+pub(super) fn random_walk() -> Result<Comparison> {
+    let (dimension, steps) = (10, 500_000);
+    let scale = RandomWalk::best_scale(dimension);
+    let normal = |x: &[f64]| -0.5 * x.iter().map(|x| x * x).sum::<f64>();
+    let start = black_box(vec![0.0; dimension]);
+    let ours = time_steps(
+        &normal,
+        &Metropolis::new(RandomWalk::new(scale)),
+        &start,
+        steps,
+    )?;
+    let arguments = json!({"dimension": dimension, "scale": scale, "steps": steps});
+    compare(&ours, &peer("samplers", "random_walk", arguments)?, steps)
+}
+
+pub(super) fn normals() -> Result<Comparison> {
+    const FILLS: usize = 10_000;
+    let time = |fill: &mut dyn FnMut(&mut [f64])| {
+        let mut buffer = vec![0.0; 4096];
+        let (seconds, ()) = fastest(|| {
+            (0..FILLS).for_each(|_| fill(black_box(&mut buffer)));
+            Ok(())
+        })?;
+        let variance = buffer.iter().copied().collect::<Moments>().variance()?;
+        ensure!(
+            (variance.value - 1.0).abs() < 5.0 * variance.standard_error,
+            "the variance is {variance}"
+        );
+        Ok(seconds / (FILLS * buffer.len()) as f64)
+    };
+    let (mut stream, mut xoshiro) = (
+        Stream::new(1, 0),
+        rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1),
+    );
+    Ok(Comparison::Seconds {
+        ours: time(&mut |buffer| stream.fill_normal(buffer))?,
+        peer: time(&mut |buffer| buffer.fill_with(|| xoshiro.sample(rand_distr::StandardNormal)))?,
+    })
+}
