@@ -171,7 +171,9 @@ impl Adaptation<Metropolis<RandomWalk>> for WalkTuner {
             let _ = self.window.push(state);
         }
         if at.step >= self.window_end {
-            self.reshape(walk, dimension);
+            if self.window.count() > 0 {
+                self.reshape(walk, dimension);
+            }
             self.open_window(dimension, at);
         }
     }
