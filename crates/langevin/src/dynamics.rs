@@ -35,13 +35,12 @@ impl Dynamics for Overdamped {
         rng: &mut Stream,
         displacement: &mut [f64],
     ) {
-        rng.fill_normal(displacement);
         let (drift, spread) = (
             0.5 * pace.step_size,
             (pace.step_size * pace.temperature).sqrt(),
         );
-        for (noise, slope) in displacement.iter_mut().zip(gradient) {
-            *noise = spread * *noise - drift * slope;
-        }
+        rng.map_normal(gradient, displacement, |slope, z| {
+            spread * z - drift * slope
+        });
     }
 }

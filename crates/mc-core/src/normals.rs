@@ -40,22 +40,27 @@ impl NormalSource {
         });
     }
 
-    /// One output of each generator, as the bits of an `f64`.
+    /// Fills `block` with the generators' outputs in turn, as the bits of `f64`.
     #[inline(always)]
-    fn next(&mut self) -> [f64; GENERATORS] {
-        let [a, b, c, d] = &mut self.0;
-        let mut output = [0.0; GENERATORS];
-        for g in 0..GENERATORS {
-            output[g] = f64::from_bits(a[g].wrapping_add(d[g]).rotate_left(23).wrapping_add(a[g]));
-            let shifted = b[g] << 17;
-            c[g] ^= a[g];
-            d[g] ^= b[g];
-            b[g] ^= c[g];
-            a[g] ^= d[g];
-            c[g] ^= shifted;
-            d[g] = d[g].rotate_left(45);
+    fn fill_bits<S: Simd>(&mut self, simd: S, block: &mut [f64; BLOCK]) {
+        for first in (0..GENERATORS).step_by(Lanes::<S>::WIDTH) {
+            let mut words = [Lanes::splat(simd, 0.0); 4];
+            for (lanes, word) in words.iter_mut().zip(&self.0) {
+                *lanes = Lanes::load(simd, bytemuck::cast_slice(&word[first..]));
+            }
+            let [mut a, mut b, mut c, mut d] = words;
+            for outputs in block.as_chunks_mut::<GENERATORS>().0 {
+                let rotated = a.add_bits(d).map_bits(|bits| bits.rotate_left(23));
+                rotated.add_bits(a).store(&mut outputs[first..]);
+                let shifted = b.map_bits(|bits| bits << 17);
+                (c, d) = (c.xor_bits(a), d.xor_bits(b));
+                (b, a) = (b.xor_bits(c), a.xor_bits(d));
+                (c, d) = (c.xor_bits(shifted), d.map_bits(|bits| bits.rotate_left(45)));
+            }
+            for (lanes, word) in [a, b, c, d].into_iter().zip(&mut self.0) {
+                lanes.store(bytemuck::cast_slice_mut(&mut word[first..]));
+            }
         }
-        output
     }
 }
 
@@ -72,11 +77,8 @@ impl WithSimd for Fill<'_> {
         const ONE: u64 = 1.0_f64.to_bits();
         let one_to_two = |bits: u64| (bits >> 12) | ONE;
         let zero = Lanes::splat(simd, 0.0);
-        let mut source = self.source.clone();
         for block in self.blocks {
-            for outputs in block.as_chunks_mut().0 {
-                *outputs = source.next();
-            }
+            self.source.fill_bits(simd, block);
             // Short loops keep more iterations in flight than one long one would.
             let (radii, angles) = S::as_mut_simd_f64s(block)
                 .0
@@ -95,7 +97,6 @@ impl WithSimd for Fill<'_> {
                 *second = (radius * (sin + sin) * cos).raw();
             }
         }
-        *self.source = source;
     }
 }
 
@@ -105,19 +106,32 @@ mod tests {
 
     use super::*;
 
+    #[derive(Clone)]
+    struct Bits(NormalSource);
+
+    impl WithSimd for Bits {
+        type Output = Vec<f64>;
+
+        #[inline(always)]
+        fn with_simd<S: Simd>(mut self, simd: S) -> Vec<f64> {
+            let mut blocks = [[0.0; BLOCK]; 2];
+            self.0.fill_bits(simd, &mut blocks[0]);
+            self.0.fill_bits(simd, &mut blocks[1]);
+            blocks.concat()
+        }
+    }
+
     #[test]
     fn generators_are_jumps_of_the_reference_xoshiro() {
-        let mut reference = Xoshiro256PlusPlus::seed_from_u64(5);
-        let mut source = NormalSource::after(&reference);
-        let outputs: Vec<_> = (0..10).map(|_| source.next()).collect();
-        for lane in 0..GENERATORS {
-            reference.jump();
-            let mut generator = reference.clone();
-            assert!(
-                outputs
-                    .iter()
-                    .all(|output| output[lane].to_bits() == generator.next_u64())
-            );
+        let base = Xoshiro256PlusPlus::seed_from_u64(5);
+        for outputs in simd::dispatch_each(Bits(NormalSource::after(&base))) {
+            let mut reference = base.clone();
+            for lane in 0..GENERATORS {
+                reference.jump();
+                let mut generator = reference.clone();
+                let mut ours = outputs[lane..].iter().step_by(GENERATORS);
+                assert!(ours.all(|output| output.to_bits() == generator.next_u64()));
+            }
         }
     }
 }

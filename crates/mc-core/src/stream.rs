@@ -87,14 +87,38 @@ impl Stream {
     /// Fills `out` with standard normal draws: the same ones however the requests are cut.
     #[inline]
     pub fn fill_normal(&mut self, out: &mut [f64]) {
-        let end = self.normals_used + out.len();
-        match self.normals.get(self.normals_used..end) {
-            Some(ready) => {
-                out.copy_from_slice(ready);
-                self.normals_used = end;
-            }
+        match self.take_ready(out.len()) {
+            Some(ready) => out.copy_from_slice(ready),
             None => self.fill_normal_across_blocks(out),
         }
+    }
+
+    /// Sets each of `out` to `combine(x, z)`, for the x beside it in `inputs` and a standard normal
+    /// z. For short vectors this is quicker than [`fill_normal`](Self::fill_normal) and a loop.
+    #[inline]
+    pub fn map_normal(
+        &mut self,
+        inputs: &[f64],
+        out: &mut [f64],
+        combine: impl Fn(f64, f64) -> f64,
+    ) {
+        if let Some(ready) = self.take_ready(out.len()) {
+            for ((out, &x), &z) in out.iter_mut().zip(inputs).zip(ready) {
+                *out = combine(x, z);
+            }
+        } else {
+            self.fill_normal_across_blocks(out);
+            out.iter_mut()
+                .zip(inputs)
+                .for_each(|(z, &x)| *z = combine(x, *z));
+        }
+    }
+
+    #[inline]
+    fn take_ready(&mut self, count: usize) -> Option<&[f64]> {
+        let ready = self.normals.get(self.normals_used..)?.get(..count)?;
+        self.normals_used += count;
+        Some(ready)
     }
 
     fn fill_normal_across_blocks(&mut self, out: &mut [f64]) {

@@ -64,14 +64,16 @@ impl<T: LogDensity + ?Sized> Proposal<T> for RandomWalk {
 
     #[inline]
     fn propose(&mut self, target: &T, state: &[f64], _: f64, rng: &mut Stream) -> Move {
+        let scale = self.scale;
         if self.metric.dimension().is_none() {
-            rng.fill_normal(&mut self.candidate);
+            rng.map_normal(state, &mut self.candidate, |x, z| x + scale * z);
         } else {
             rng.fill_normal(&mut self.noise);
             self.metric.color(&self.noise, &mut self.candidate);
-        }
-        for (y, x) in self.candidate.iter_mut().zip(state) {
-            *y = x + self.scale * *y;
+            self.candidate
+                .iter_mut()
+                .zip(state)
+                .for_each(|(y, x)| *y = x + scale * *y);
         }
         Move {
             log_density: target.log_density(&self.candidate),

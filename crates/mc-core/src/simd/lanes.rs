@@ -110,6 +110,18 @@ impl<S: Simd> Lanes<S> {
         self.simd.reduce_sum_f64s(self.raw)
     }
 
+    /// The wrapping sum of the lanes' bits as integers.
+    #[inline(always)]
+    pub(crate) fn add_bits(self, other: Self) -> Self {
+        let [a, b] = [bytemuck::cast(self.raw), bytemuck::cast(other.raw)];
+        self.with(bytemuck::cast(self.simd.add_u64s(a, b)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn xor_bits(self, other: Self) -> Self {
+        self.with(self.simd.xor_f64s(self.raw, other.raw))
+    }
+
     /// Applies an integer operation to each lane's bits. Simple ones become vector instructions.
     #[inline(always)]
     pub(crate) fn map_bits(mut self, operation: impl Fn(u64) -> u64) -> Self {

@@ -124,6 +124,7 @@ impl Metric {
     }
 
     /// The length of the vectors that it acts on. The identity takes any.
+    #[inline]
     pub fn dimension(&self) -> Option<usize> {
         match &self.0 {
             Shape::Identity => None,
