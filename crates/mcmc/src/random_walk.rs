@@ -83,7 +83,8 @@ impl<T: LogDensity + ?Sized> Proposal<T> for RandomWalk {
 
     #[inline]
     fn commit(&mut self, state: &mut [f64]) {
-        state.copy_from_slice(&self.candidate);
+        // Unlike a copy, a swap is inlined, which matters when a step takes nanoseconds.
+        state.swap_with_slice(&mut self.candidate);
     }
 }
 
