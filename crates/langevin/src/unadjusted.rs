@@ -38,7 +38,8 @@ pub fn sgld(
 /// The kernel that moves by the dynamics `D` on gradients from `G`, and never rejects.
 ///
 /// A chain that overflows, leaves the support or settles into swinging across the mode ends with
-/// [`StepError::Unstable`], which names the step size.
+/// [`StepError::Unstable`], which names the step size. Very noisy gradients can hide a swing;
+/// [`SgldPlan`](crate::SgldPlan) checks the step against the curvature instead.
 #[derive(Clone, Debug)]
 pub struct Unadjusted<D, G> {
     dynamics: D,
@@ -117,7 +118,7 @@ impl<T: ?Sized, D: Dynamics, G: GradientEstimator<T>> Kernel<T> for Unadjusted<D
         self.dynamics
             .advance(&self.white_gradient, pace, rng, &mut self.displacement);
         self.metric.color(&self.displacement, &mut self.colored);
-        if !self.history.stays_stable(&mut self.displacement) {
+        if !self.history.stays_stable(&mut self.displacement, pace) {
             return Err(StepError::Unstable { step_size });
         }
         theta
@@ -159,7 +160,8 @@ impl<D: Resumable, G: Resumable> Resumable for Unadjusted<D, G> {
 ///
 /// Where the gradient is bounded, as in logistic regression, too large a step does not overflow: each
 /// move just undoes the last. The regression of a move on the one before is -h λ / 4 along a
-/// direction of curvature λ, so it reaches -1 where stability ends.
+/// direction of curvature λ, so it reaches -1 where stability ends. Gradient noise blurs such a
+/// swing, so a milder slope counts too once the moves dwarf the noise that the dynamics injects.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
     steps: u64,
@@ -173,10 +175,15 @@ impl History {
     const MEMORY: f64 = 0.998;
     const FIRST_VERDICT: u64 = 32;
     const UNSTABLE_SLOPE: f64 = -0.98;
+    /// A milder slope takes longer to tell from chance.
+    const FIRST_BLURRED_VERDICT: u64 = 500;
+    const BLURRED_SLOPE: f64 = -0.75;
+    /// The mean square move, in units of h T, of exact gradients at `UNSTABLE_SLOPE`.
+    const WILD_MOVE: f64 = 1.0 / (1.0 + Self::UNSTABLE_SLOPE);
 
     /// Takes the new move, leaving its buffer with other contents.
     #[inline]
-    fn stays_stable(&mut self, displacement: &mut Vec<f64>) -> bool {
+    fn stays_stable(&mut self, displacement: &mut Vec<f64>, pace: Pace) -> bool {
         let pairs = displacement.iter().zip(&self.last_move);
         let (product, square) = pairs.fold((0.0, 0.0), |(p, s), (new, old)| {
             (p + new * old, s + old * old)
@@ -186,7 +193,11 @@ impl History {
         self.steps += 1;
         std::mem::swap(displacement, &mut self.last_move);
         let swinging = self.products < Self::UNSTABLE_SLOPE * self.squares;
+        let injected = pace.step_size * pace.temperature * displacement.len() as f64;
+        let blurred = self.products < Self::BLURRED_SLOPE * self.squares
+            && (1.0 - Self::MEMORY) * self.squares > Self::WILD_MOVE * injected;
         (self.products + self.squares).is_finite()
+            && !(blurred && self.steps >= Self::FIRST_BLURRED_VERDICT)
             && !(swinging && self.steps >= Self::FIRST_VERDICT)
     }
 }

@@ -8,6 +8,8 @@ use crate::{Error, Spec};
 
 /// The default prior's sd, on the log-odds for one sd of a predictor.
 const DEFAULT_PRIOR_SD: f64 = 2.5;
+/// Beyond this size, or its reciprocal, the squares of a column or of its coefficient may overflow.
+const MAX_MAGNITUDE: f64 = 1e100;
 
 /// A regression that is ready to be [fitted](Self::fit). The [crate docs](crate) have an example.
 #[derive(Debug)]
@@ -25,12 +27,16 @@ impl Regression {
     /// family. The message names the place.
     pub fn new(table: Table, spec: &Spec) -> Result<Self, Error> {
         let response = table.find(&spec.response)?;
-        let columns = spec.predictor_columns(&table, response)?;
+        let mut columns = spec.predictor_columns(&table, response)?;
         [response]
             .iter()
             .chain(&columns)
             .try_for_each(|&column| table.numeric(column))?;
         let event = event(&table, response)?;
+        let constant = constant_columns(&table, &columns)?;
+        // The default prior is per sd of a column. Without one, it would only blur the intercept.
+        let leave_out = spec.intercept && spec.prior_sd.is_none();
+        columns.retain(|column| !(leave_out && constant.contains(column)));
         let values = table.values();
         let responses: Vec<f64> = values
             .column(response)
@@ -56,10 +62,23 @@ impl Regression {
                 ),
             ),
         };
-        let notes = vec![
+        let mut notes = vec![
             format!("The event is {} = {event}.", table.names()[response]),
             prior_note,
         ];
+        if spec.intercept {
+            let outcome = if leave_out {
+                "it is left out"
+            } else {
+                "only the prior tells it from the intercept"
+            };
+            notes.extend(constant.iter().map(|&j| {
+                format!(
+                    "{:?} is the same in every row, so {outcome}.",
+                    table.names()[j]
+                )
+            }));
+        }
         let intercept = spec.intercept.then(|| "intercept".to_owned());
         let names = intercept
             .into_iter()
@@ -83,10 +102,36 @@ impl Regression {
         self.potential.rows()
     }
 
-    /// What was decided on the user's behalf, a sentence each: the event and the prior.
+    /// What was decided on the user's behalf, a sentence each: the event, the prior and any
+    /// constant columns.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
+}
+
+/// Those of `columns` that never vary. Refuses any whose numbers are too large or small to square.
+fn constant_columns(table: &Table, columns: &[usize]) -> Result<Vec<usize>, Error> {
+    let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); columns.len()];
+    for row in table.values().outer_iter() {
+        for ((low, high), &column) in ranges.iter_mut().zip(columns) {
+            (*low, *high) = (low.min(row[column]), high.max(row[column]));
+        }
+    }
+    let mut constant = Vec::new();
+    for (&column, (low, high)) in columns.iter().zip(ranges) {
+        let size = high.max(-low);
+        if size > MAX_MAGNITUDE || (size > 0.0 && size < MAX_MAGNITUDE.recip()) {
+            let name = &table.names()[column];
+            let cause = format!(
+                "the largest value of {name:?} has size {size:e}, outside 1e-100 to 1e100; change its units"
+            );
+            return Err(Error::data(table, cause));
+        }
+        if low == high {
+            constant.push(column);
+        }
+    }
+    Ok(constant)
 }
 
 /// The larger of the response's two values.

@@ -5,7 +5,7 @@ mod descent;
 
 use mc_core::{Start, StepError, Stream};
 use mcmc::Metric;
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 
 use crate::{Error, Posterior, Potential};
 use descent::{Point, descend};
@@ -78,6 +78,9 @@ impl Laplace {
                 .unwrap_or_else(|_| curvature::ridged_metric(&hessian));
             let white = point.white_gradient(&metric);
             if proper.is_ok() && white.dot(&white).sqrt() < TOLERANCE {
+                if !turns_upward(&mut evaluate, &point, &metric) {
+                    break;
+                }
                 let rows_visited = (gradient_passes + hessian_passes) * potential.rows() as u64;
                 tracing::debug!(gradient_passes, hessian_passes, "found the mode");
                 return Ok(Self {
@@ -129,4 +132,30 @@ impl Laplace {
             .collect();
         Metric::diagonal(scales).unwrap_or_default()
     }
+}
+
+/// Whether U rises again just beyond `point`. Where it only levels off, as under a flat prior on
+/// separated data, the curvature fades with the slope and any far point looks close to a mode.
+fn turns_upward(
+    evaluate: &mut impl FnMut(Vec<f64>) -> Point,
+    point: &Point,
+    metric: &Metric,
+) -> bool {
+    let mut downhill = |from: &Point, white: &Array1<f64>| {
+        let mut change = vec![0.0; white.len()];
+        metric.color(&white.to_vec(), &mut change);
+        evaluate(from.theta.iter().zip(change).map(|(x, d)| x - d).collect())
+    };
+    // A Newton step settles the proper directions, so the slope that remains is along any other.
+    let settled = downhill(point, &point.white_gradient(metric));
+    let slope = settled.white_gradient(metric);
+    let length = slope.dot(&slope).sqrt();
+    if !length.is_normal() {
+        return true;
+    }
+    let probe = slope * (10.0 * TOLERANCE / length);
+    let descent = downhill(&settled, &probe)
+        .white_gradient(metric)
+        .dot(&probe);
+    descent < 0.0 || descent.is_nan()
 }

@@ -1,0 +1,98 @@
+use crate::{Folder, json};
+
+#[test]
+fn json_has_the_promised_keys() {
+    let fit = json(Folder::new().fit("t.csv --seed 1 --json").code(0));
+    for (parent, keys) in [
+        (&fit, "sampler seed rows chains draws rows_visited"),
+        (&fit["seconds"], "read warmup sampling"),
+        (&fit["verdict"], "ok problems"),
+        (
+            &fit["parameters"][1],
+            "name mean sd q5 q50 q95 mcse_mean ess_bulk ess_tail rhat note",
+        ),
+    ] {
+        keys.split(' ')
+            .for_each(|key| assert!(parent.get(key).is_some(), "{key}"));
+    }
+}
+
+#[test]
+fn format_and_threads_do_not_change_the_draws() {
+    let folder = Folder::new();
+    for sampler in ["rwm", "sgld"] {
+        let [first, rest @ ..] = ["t.csv --threads 1", "t.csv --threads 2", "t.npy"].map(|how| {
+            folder
+                .fit(&format!(
+                    "{how} --sampler {sampler} --seed 1 --out run --force"
+                ))
+                .code(0);
+            folder.read("run/chain-4.csv")
+        });
+        assert!(first.lines().count() > 1000 && rest.iter().all(|other| *other == first));
+    }
+}
+
+#[test]
+fn a_run_is_replaced_only_by_a_forced_run_that_succeeds() {
+    let folder = Folder::new();
+    folder.fit("t.csv --seed 1 --out run").code(0);
+    let saved = || ["run/summary.json", "run/chain-1.csv"].map(|name| folder.read(name));
+    let first = saved();
+    folder.fit("t.csv --seed 2 --out run").code(1);
+    folder.fit("text.csv --out run --force").code(1);
+    assert!(saved() == first);
+    folder
+        .fit("t.csv --seed 2 --chains 3 --out run --force")
+        .code(0);
+    assert!(saved() != first && !folder.0.path().join("run/chain-4.csv").exists());
+}
+
+#[test]
+fn bad_input_names_its_cause() {
+    let folder = Folder::new();
+    for (run, code, cause) in [
+        (folder.fit("absent.csv"), 1, "absent.csv"),
+        (folder.fit("t.csv --predictors age"), 1, "age"),
+        (folder.fit("text.csv"), 1, "oops"),
+        (
+            folder.run("fit t.csv --family logistic --response V2"),
+            1,
+            "two values",
+        ),
+        (
+            folder.fit("t.csv --sampler sgld --step-size 50"),
+            1,
+            "step size 50",
+        ),
+        (folder.fit("t.csv --draws 0"), 2, "--draws"),
+        (
+            folder.fit("t.csv --sampler rwm --batch-size 5"),
+            2,
+            "--batch-size",
+        ),
+    ] {
+        let output = run.code(code).stdout("").get_output().clone();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_doubtful_run_is_printed_and_exits_with_3() {
+    for (flags, kind) in [
+        ("--sampler sgld --step-size 2", "bias"),
+        ("--draws 30", "ess"),
+    ] {
+        let fit = json(
+            Folder::new()
+                .fit(&format!("t.csv --seed 1 --json {flags}"))
+                .code(3),
+        );
+        let problems = fit["verdict"]["problems"].as_array().unwrap();
+        assert!(
+            problems.iter().any(|problem| problem["kind"] == kind),
+            "{problems:?}"
+        );
+    }
+}

@@ -1,0 +1,4 @@
+//! Fits against quadrature, and awkward tables.
+
+mod columns;
+mod posterior;
