@@ -93,8 +93,8 @@ pub type AdaptiveWalk = Adaptive<Metropolis<RandomWalk>, WalkTuner>;
 
 /// Random-walk Metropolis with nothing to tune. The [crate docs](crate) have an example.
 ///
-/// Learning the covariance of d badly scaled coordinates takes about 100 d² steps of warm-up, and
-/// afterwards an independent draw takes about 3 d steps.
+/// Learning the covariance of d coordinates whose sds run from 1e-4 to 1e4 takes up to 1000 d² steps
+/// of warm-up, far more than the default. Afterwards an independent draw takes about 3 d steps.
 pub fn random_walk() -> AdaptiveWalk {
     RandomWalk::new(1.0).adaptive()
 }

@@ -13,6 +13,8 @@ use crate::{Kernel, Resumable};
 pub struct Checkpoint<K, S, O> {
     settings: Settings,
     steps: u64,
+    /// A failure leaves chains at different steps, from which no run can go on.
+    failed: bool,
     chains: Vec<Chain<K, S, O>>,
 }
 
@@ -32,6 +34,7 @@ where
         Checkpoint {
             settings: self.settings,
             steps: self.steps,
+            failed: self.failure.is_some(),
             chains: chains.collect(),
         }
     }
@@ -40,7 +43,8 @@ where
     /// target. It then goes on with the bits of an unbroken run.
     ///
     /// # Errors
-    /// [`RunError::ForeignCheckpoint`] if the two runs' settings differ.
+    /// [`RunError::ForeignCheckpoint`] if the two runs' settings differ, and
+    /// [`RunError::FailedCheckpoint`] if it was made after a chain failed.
     pub fn restore(
         &mut self,
         checkpoint: Checkpoint<K::Saved, Box<K::State>, O::Saved>,
@@ -50,6 +54,9 @@ where
             || checkpoint.steps > self.settings.steps()
         {
             return Err(RunError::ForeignCheckpoint);
+        }
+        if checkpoint.failed {
+            return Err(RunError::FailedCheckpoint);
         }
         self.steps = checkpoint.steps;
         self.failure = None;

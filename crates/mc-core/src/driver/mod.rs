@@ -37,6 +37,9 @@ pub enum RunError {
     /// The checkpoint belongs to another run.
     #[error("the checkpoint was made with other settings")]
     ForeignCheckpoint,
+    /// The checkpoint was made in the middle of a round that a failure cut short.
+    #[error("the checkpoint was made after a chain failed; use an earlier one")]
+    FailedCheckpoint,
 }
 
 /// How far each chain of a run has come.

@@ -1,0 +1,13 @@
+//! Metropolis-Hastings, metrics and the adaptive walk, against closed forms.
+
+mod metric;
+mod metropolis;
+mod walk;
+
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,11 @@
+//! The tuned models, against plain scalar versions.
+
+mod logistic;
+
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
