@@ -2,7 +2,8 @@
 //!
 //! [`summarize`] gives each parameter's estimates, Monte Carlo standard errors, effective sample
 //! sizes and R-hat, and a [`Verdict`] on the run. The definitions are those of R's `posterior`
-//! package. [`Draws::skip`] drops burn-in.
+//! package, and [`Trace`] has the rest of that set. [`burn_in()`] finds the initial transient, which
+//! [`Draws::skip`] drops, and a [`StopRule`] ends a run when it is long enough.
 //!
 //! ```
 //! use diagnostics::{Draws, ProblemKind, summarize};
@@ -19,15 +20,29 @@
 #![forbid(unsafe_code)]
 
 mod autocovariance;
+mod burn_in;
+mod chain_checks;
+mod columns;
+mod note;
+mod stop;
+mod trace;
 mod parameter;
 mod ranks;
+mod shape;
 mod split;
+pub mod stein;
 mod summary;
 mod table;
 mod verdict;
 
 pub use mc_core::Draws;
-pub use parameter::{Note, ParameterSummary};
+pub use burn_in::burn_in;
+pub use chain_checks::{autocorrelation, energy_bfmi, geweke, nested_rhat};
+pub use note::Note;
+pub use parameter::ParameterSummary;
+pub use stop::StopRule;
+pub use trace::Trace;
+pub use shape::{Density, density, rank_histogram};
 pub use summary::{Summary, summarize};
 pub use table::printable;
 pub use verdict::{Problem, ProblemKind, Verdict};
