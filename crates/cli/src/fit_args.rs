@@ -67,7 +67,10 @@ pub(crate) struct SamplerArgs {
     #[arg(long, default_value = "auto")]
     #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("rwm", Sampler::Rwm), ("sgld", Sampler::Sgld)]))]
     sampler: Sampler,
-    /// Draws to keep from each chain [default: 1000]
+    /// Run until every bulk ESS reaches this, or 100 times as many draws are kept
+    #[arg(long, value_name = "N", default_value_t = 1000.0, value_parser = positive, conflicts_with = "draws")]
+    ess: f64,
+    /// Keep exactly this many draws from each chain instead
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     draws: Option<u64>,
     /// Steps of warm-up in each chain [default: chosen]
@@ -132,6 +135,7 @@ impl SamplerArgs {
                 .seed
                 .unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000_000),
             chains: self.chains as usize,
+            ess: self.ess,
             draws: self.draws,
             warmup: self.warmup,
             thin: self.thin,

@@ -1,44 +1,19 @@
 //! The estimates and diagnostics of one parameter.
 
-use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::autocovariance::{Autocovariance, dot};
-use crate::ranks::{NormalScores, Order};
-use crate::split::{Halves, MIN_DRAWS, is_constant, mean};
+use crate::ranks::NormalScores;
+use crate::split::is_constant;
+use crate::trace::Series;
+use crate::verdict::thresholds;
+use crate::{Note, Trace};
 
-/// Why some of a parameter's figures are absent, or need care.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Note {
-    /// A draw is NaN or infinite, or the sd overflows. Every figure is absent.
-    NonFinite,
-    /// A chain has fewer than 12 draws. The diagnostics are absent.
-    TooShort,
-    /// Every draw is the same. The diagnostics are absent.
-    Constant,
-    /// Some chain never moves, although the draws are not all the same.
-    Stuck,
-    /// So many draws are equal that some diagnostic is undefined.
-    Discrete,
-    /// An ESS was cut to S log10(S), for S draws, beyond which its estimate is unstable.
-    Capped,
-}
-
-impl fmt::Display for Note {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NonFinite => "not finite",
-            Self::TooShort => "too few draws",
-            Self::Constant => "constant",
-            Self::Stuck => "stuck in a chain",
-            Self::Discrete => "too few distinct values",
-            Self::Capped => "ESS capped",
-        })
-    }
-}
+/// A chain that never moves is stuck if the other chains make this many moves each.
+const FREE_MOVES: usize = 20;
+/// The most values of a quantity that is called discrete although they are not whole numbers.
+const FEW_VALUES: usize = 50;
 
 /// One row of a [`Summary`](crate::Summary). Where a figure is absent, `note` says why.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,158 +45,97 @@ pub struct ParameterSummary {
     pub note: Option<Note>,
 }
 
-/// One thread's buffers.
-#[derive(Default)]
-pub(crate) struct Workspace {
-    /// The half-chains end to end, then the draws that belong to no half.
-    values: Vec<f64>,
-    series: Vec<f64>,
-    order: Order,
-    autocovariance: Autocovariance,
-}
-
-impl Workspace {
-    /// Summarises `chains`, the shortest of which has `length` draws.
-    pub(crate) fn summarize(
-        &mut self,
+impl ParameterSummary {
+    /// Summarises `chains`, one of a run's `parameters`, and leaves the name empty.
+    pub(crate) fn new(
         chains: &[&[f64]],
-        length: usize,
-        scores: &NormalScores,
-    ) -> ParameterSummary {
-        let absent = |note| ParameterSummary {
-            note: Some(note),
-            ..Default::default()
+        parameters: usize,
+        scores: &Arc<OnceLock<NormalScores>>,
+    ) -> Self {
+        let trace = match Trace::sharing(chains, scores.clone()) {
+            Ok(trace) if trace.sd() != Err(Note::NonFinite) => trace,
+            outcome => {
+                return Self {
+                    note: Some(outcome.err().unwrap_or(Note::NonFinite)),
+                    ..Self::default()
+                };
+            }
         };
-        self.load(chains, length);
-        if self.values.is_empty() {
-            return absent(Note::TooShort);
-        }
-        if !self.values.iter().fold(true, |all, x| all & x.is_finite()) {
-            return absent(Note::NonFinite);
-        }
-        self.order.sort(&self.values);
-        // Dividing by a power of two is exact, and keeps fourth powers within range.
-        let largest = self
-            .order
-            .quantile(0.0)
-            .abs()
-            .max(self.order.quantile(1.0).abs());
-        let unit = libm::scalbn(1.0, libm::ilogb(largest).clamp(-1022, 1022));
-        let quantiles = [0.05, 0.5, 0.95].map(|p| self.order.quantile(p));
-        let [q5, q50, q95] = quantiles;
-        let (scale, count) = (unit.recip(), self.values.len() as f64);
-
-        // Going by way of the median keeps the digits of draws far from the origin.
-        let mut deviations = std::mem::take(&mut self.series);
-        deviations.clear();
-        deviations.extend(self.values.iter().map(|x| x * scale - q50 * scale));
-        let offset = mean(&deviations);
-        deviations.iter_mut().for_each(|x| *x -= offset);
-        let sd =
-            (count > 1.0).then(|| (dot(&deviations, &deviations) / (count - 1.0)).sqrt() * unit);
-        self.series = deviations;
-        if sd.is_some_and(f64::is_infinite) {
-            return absent(Note::NonFinite);
-        }
-        let mut row = ParameterSummary {
-            mean: Some((q50 * scale + offset) * unit),
-            sd,
-            q5: Some(q5),
-            q50: Some(q50),
-            q95: Some(q95),
-            ..Default::default()
+        let [q5, q50, q95] = [0.05, 0.5, 0.95].map(|probability| trace.quantile(probability).ok());
+        let mut row = Self {
+            mean: Some(trace.mean()),
+            sd: trace.sd().ok(),
+            q5,
+            q50,
+            q95,
+            ..Self::default()
         };
-        if length < MIN_DRAWS {
-            row.note = Some(Note::TooShort);
-        } else if is_constant(&self.values) {
-            row.note = Some(Note::Constant);
-        } else {
-            let half = length / 2;
-            let split = 2 * half * chains.len();
-            let capped = self.add_errors(&mut row, half, split, unit)
-                | self.add_mixing(&mut row, half, split, quantiles, scores);
-            let diagnostics = [
-                row.mcse_mean,
-                row.mcse_sd,
-                row.ess_bulk,
-                row.ess_tail,
-                row.rhat,
-            ];
-            row.note = if chains.iter().any(|chain| is_constant(chain)) {
-                Some(Note::Stuck)
-            } else if diagnostics.contains(&None) {
-                Some(Note::Discrete)
-            } else {
-                capped.then_some(Note::Capped)
+        if let Err(note) = trace.diagnosable() {
+            return Self {
+                note: Some(note),
+                ..row
             };
         }
+        let (ranks, tail) = (trace.halves(Series::Ranks).ok(), trace.tail().ok());
+        let bulk = ranks.as_ref().map(|ranks| ranks.ess());
+        row.rhat = ranks
+            .and_then(|ranks| ranks.rhat().ok())
+            .map(|bulk| trace.with_folded(bulk));
+        (row.ess_bulk, row.ess_tail) = (bulk.map(|ess| ess.value), tail.map(|ess| ess.value));
+        (row.mcse_mean, row.mcse_sd) = (trace.mcse_mean().ok(), trace.mcse_sd().ok());
+        let undefined = [row.mcse_mean, row.mcse_sd, row.ess_bulk, row.ess_tail].contains(&None);
+        row.note = match ties(chains, &trace) {
+            _ if row.rhat.is_none() && bulk.is_some() => Some(Note::Stuck),
+            Some(Note::Stuck) => Some(Note::Stuck),
+            _ if thresholds::missed_by_chance(&row, &trace, parameters) => Some(Note::WithinChance),
+            None if undefined => Some(Note::Discrete),
+            None if bulk.iter().chain(&tail).any(|ess| ess.capped) => Some(Note::Capped),
+            note => note,
+        };
         row
     }
 
-    fn load(&mut self, chains: &[&[f64]], length: usize) {
-        let half = length / 2;
-        self.values.clear();
-        for chain in chains {
-            self.values.extend_from_slice(&chain[..half]);
-            self.values.extend_from_slice(&chain[length - half..length]);
-        }
-        for chain in chains {
-            self.values.extend_from_slice(&chain[half..length - half]);
-            self.values.extend_from_slice(&chain[length..]);
-        }
+    /// The smaller of the bulk and tail ESS, or ∞ if neither is defined.
+    pub(crate) fn least_ess(&self) -> f64 {
+        self.ess_bulk
+            .into_iter()
+            .chain(self.ess_tail)
+            .fold(f64::INFINITY, f64::min)
     }
+}
 
-    /// Adds the standard errors, from `series` holding (x - mean) / `unit`. True if an ESS is capped.
-    fn add_errors(
-        &mut self,
-        row: &mut ParameterSummary,
-        half: usize,
-        split: usize,
-        unit: f64,
-    ) -> bool {
-        let mut squares: Vec<f64> = self.series.iter().map(|x| x * x).collect();
-        let variance = mean(&squares);
-        squares.iter_mut().for_each(|square| *square -= variance);
-        let spread = dot(&squares, &squares) / squares.len() as f64;
-        let [of_mean, of_squares] = [&mut self.series, &mut squares].map(|series| {
-            Some(Halves::new(&mut series[..split], half)?.ess(&mut self.autocovariance))
-        });
-        row.mcse_mean = row.sd.zip(of_mean).map(|(sd, ess)| sd / ess.value.sqrt());
-        row.mcse_sd = of_squares.map(|ess| (spread / (4.0 * variance * ess.value)).sqrt() * unit);
-        of_mean.is_some_and(|ess| ess.capped)
+/// What repeated values say of a quantity that is not constant, if anything.
+fn ties(chains: &[&[f64]], trace: &Trace) -> Option<Note> {
+    let draws: usize = chains.iter().map(|chain| chain.len()).sum();
+    let (distinct, commonest) = trace
+        .order()
+        .counts()
+        .fold((0, 0), |(n, most), count| (n + 1, count.max(most)));
+    if distinct == draws {
+        return None;
     }
-
-    /// Adds R-hat and the bulk and tail ESS. True if either ESS is capped.
-    fn add_mixing(
-        &mut self,
-        row: &mut ParameterSummary,
-        half: usize,
-        split: usize,
-        [q5, q50, q95]: [f64; 3],
-        scores: &NormalScores,
-    ) -> bool {
-        let series = &mut self.series[..split];
-        self.order.keep_first(split);
-        self.order.normalize(scores, series);
-        let Some(ranks) = Halves::new(series, half) else {
-            return false;
-        };
-        let (rhat, bulk) = (ranks.rhat(), ranks.ess(&mut self.autocovariance));
-        self.order.normalize_folded(q50, scores, series);
-        // Two equally common values fold to a constant, which says nothing against the bulk R-hat.
-        let rhat = Halves::new(series, half).map_or(rhat, |folded| rhat.max(folded.rhat()));
-        let [lower, upper] = [q5, q95].map(|quantile| {
-            for (indicator, &value) in series.iter_mut().zip(&self.values) {
-                *indicator = f64::from(value <= quantile);
-            }
-            Some(Halves::new(series, half)?.ess(&mut self.autocovariance))
-        });
-        let tail = lower
-            .zip(upper)
-            .map(|(a, b)| if a.value < b.value { a } else { b });
-        row.rhat = rhat.is_finite().then_some(rhat);
-        row.ess_bulk = Some(bulk.value);
-        row.ess_tail = tail.map(|ess| ess.value);
-        bulk.capped || tail.is_some_and(|ess| ess.capped)
+    let moves: usize = chains
+        .iter()
+        .map(|chain| chain.windows(2).filter(|pair| pair[0] != pair[1]).count())
+        .sum();
+    let still: Vec<f64> = chains
+        .iter()
+        .filter(|chain| is_constant(chain))
+        .map(|chain| chain[0])
+        .collect();
+    let median = trace.order().quantile(0.5);
+    // A rare event may well never happen in some chain.
+    let others_move = moves >= FREE_MOVES * (chains.len() - still.len());
+    let whole = || {
+        chains
+            .iter()
+            .all(|chain| chain.iter().all(|x| x.fract() == 0.0))
+    };
+    if still.iter().any(|&value| value != median || others_move) {
+        Some(Note::Stuck)
+    } else if 100 * commonest >= 99 * draws {
+        Some(Note::NearlyConstant)
+    } else {
+        (moves > 2 * distinct && (distinct <= FEW_VALUES || whole())).then_some(Note::Discrete)
     }
 }

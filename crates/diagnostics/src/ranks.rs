@@ -1,70 +1,65 @@
 //! One sort of a parameter's draws, and the quantiles, ranks and folded ranks that follow from it.
 
+use std::borrow::Cow;
+
 use mc_core::special::normal_quantile;
-use rayon::prelude::*;
 
 /// A value and its position before sorting.
 type Entry = (f64, usize);
 
 /// Φ⁻¹((r - 3/8) / (S + 1/4)) for every rank r of S draws, with the half ranks that ties give.
+#[derive(Debug)]
 pub(crate) struct NormalScores(Vec<f64>);
 
 impl NormalScores {
     pub(crate) fn new(count: usize) -> Self {
         let score = |i| normal_quantile((0.5 * i as f64 + 0.625) / (count as f64 + 0.25));
-        let mut scores: Vec<f64> = (0..count).into_par_iter().map(score).collect();
+        let mut scores: Vec<f64> = (0..count).map(score).collect();
         for i in (0..count.saturating_sub(1)).rev() {
             scores.push(-scores[i]);
         }
         Self(scores)
     }
-
-    /// Writes each entry's score at its position. Equal values share their mean rank.
-    fn scatter(&self, sorted: &[Entry], out: &mut [f64]) {
-        let mut first = 0;
-        for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
-            let score = self.0[2 * first + ties.len() - 1];
-            for &(_, position) in ties {
-                out[position] = score;
-            }
-            first += ties.len();
-        }
-    }
 }
 
 /// Finite values in ascending order.
-#[derive(Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Order {
-    keys: Vec<u64>,
     sorted: Vec<Entry>,
-    folded: Vec<Entry>,
 }
 
 impl Order {
     /// Plain integers sort fastest, so each key is a value's leading bits followed by its
     /// position. The few values that agree in their leading bits are put right afterwards.
-    pub(crate) fn sort(&mut self, values: &[f64]) {
+    pub(crate) fn new(values: &[f64]) -> Self {
         let low = values.len().next_power_of_two() as u64 - 1;
-        self.keys.clear();
-        self.keys
-            .extend(values.iter().enumerate().map(|(position, value)| {
-                let bits = value.to_bits();
-                let ordered = bits ^ ((bits.cast_signed() >> 63).cast_unsigned() | 1 << 63);
-                ordered & !low | position as u64
-            }));
-        self.keys.sort_unstable();
-        let positions = self.keys.iter().map(|key| (key & low) as usize);
-        self.sorted.clear();
-        self.sorted
-            .extend(positions.map(|position| (values[position], position)));
-        for run in self
-            .sorted
-            .chunk_by_mut(|a, b| a.0.to_bits() ^ b.0.to_bits() <= low)
-        {
+        let key = |(position, value): (usize, &f64)| {
+            let bits = value.to_bits();
+            let ordered = bits ^ ((bits.cast_signed() >> 63).cast_unsigned() | 1 << 63);
+            ordered & !low | position as u64
+        };
+        let mut keys: Vec<u64> = values.iter().enumerate().map(key).collect();
+        keys.sort_unstable();
+        let positions = keys.iter().map(|key| (key & low) as usize);
+        let mut sorted: Vec<Entry> = positions
+            .map(|position| (values[position], position))
+            .collect();
+        for run in sorted.chunk_by_mut(|a, b| a.0.to_bits() ^ b.0.to_bits() <= low) {
             if run.len() > 1 {
                 run.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             }
         }
+        Self { sorted }
+    }
+
+    /// The value with `rank` others below it.
+    pub(crate) fn value(&self, rank: usize) -> f64 {
+        self.sorted[rank].0
+    }
+
+    /// How often each distinct value occurs.
+    pub(crate) fn counts(&self) -> impl Iterator<Item = usize> {
+        self.sorted.chunk_by(|a, b| a.0 == b.0).map(<[Entry]>::len)
     }
 
     /// The quantile by linear interpolation (R's type 7). There must be a value.
@@ -75,31 +70,47 @@ impl Order {
         ((1.0 - place.fract()) * below + place.fract() * above).clamp(below, above)
     }
 
-    /// Forgets the values at positions from `count` on.
-    pub(crate) fn keep_first(&mut self, count: usize) {
-        if count < self.sorted.len() {
-            self.sorted.retain(|entry| entry.1 < count);
+    /// The order of the values at positions below `count`.
+    pub(crate) fn first(&self, count: usize) -> Cow<'_, Self> {
+        if count == self.sorted.len() {
+            return Cow::Borrowed(self);
         }
+        Cow::Owned(Self {
+            sorted: self
+                .sorted
+                .iter()
+                .copied()
+                .filter(|entry| entry.1 < count)
+                .collect(),
+        })
     }
 
-    /// The normal scores of the values.
-    pub(crate) fn normalize(&self, scores: &NormalScores, out: &mut [f64]) {
-        scores.scatter(&self.sorted, out);
+    /// Each value's normal score, at its position. Equal values share their mean rank.
+    pub(crate) fn normalized(&self, scores: &NormalScores) -> Vec<f64> {
+        let (mut out, mut first) = (vec![0.0; self.sorted.len()], 0);
+        for ties in self.sorted.chunk_by(|a, b| a.0 == b.0) {
+            let score = scores.0[2 * first + ties.len() - 1];
+            for &(_, position) in ties {
+                out[position] = score;
+            }
+            first += ties.len();
+        }
+        out
     }
 
-    /// The normal scores of |value - `centre`|. Distances fall and then rise along the sorted
-    /// values, so merging from both ends orders them without a second sort.
-    pub(crate) fn normalize_folded(&mut self, centre: f64, scores: &NormalScores, out: &mut [f64]) {
-        self.folded.resize(self.sorted.len(), (0.0, 0));
+    /// The order of |value - `centre`|. Distances fall and then rise along the sorted values, so
+    /// merging from both ends orders them without a second sort.
+    pub(crate) fn folded(&self, centre: f64) -> Self {
+        let mut sorted = vec![(0.0, 0); self.sorted.len()];
         let (mut left, mut right) = (0, self.sorted.len());
-        for slot in self.folded.iter_mut().rev() {
+        for slot in sorted.iter_mut().rev() {
             let take_left = centre - self.sorted[left].0 > self.sorted[right - 1].0 - centre;
             let (value, position) = self.sorted[if take_left { left } else { right - 1 }];
             *slot = ((value - centre).abs(), position);
             left += usize::from(take_left);
             right -= usize::from(!take_left);
         }
-        scores.scatter(&self.folded, out);
+        Self { sorted }
     }
 }
 
@@ -111,7 +122,6 @@ mod tests {
     #[test]
     fn scores_match_counted_ranks_with_ties_and_near_ties() {
         let mut rng = Stream::new(1, 0);
-        let mut order = Order::default();
         for count in 1..80 {
             let mut draw = || rng.normal().round() * (1.0 + f64::EPSILON * rng.normal());
             let values: Vec<f64> = (0..count).map(|_| draw()).collect();
@@ -124,12 +134,11 @@ mod tests {
                     assert!((score - expected).abs() < 1e-12);
                 }
             };
-            let (table, mut out) = (NormalScores::new(count), vec![0.0; count]);
-            order.sort(&values);
-            order.normalize(&table, &mut out);
+            let (table, order) = (NormalScores::new(count), Order::new(&values));
+            let out = order.normalized(&table);
             check(&values, &out);
             let median = order.quantile(0.5);
-            order.normalize_folded(median, &table, &mut out);
+            let out = order.folded(median).normalized(&table);
             check(
                 &values
                     .iter()

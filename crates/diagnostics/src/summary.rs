@@ -1,16 +1,12 @@
 //! The summary of a whole run.
 
+use std::sync::Arc;
+
 use mc_core::Draws;
-use ndarray::Axis;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::parameter::Workspace;
-use crate::ranks::NormalScores;
-use crate::{ParameterSummary, Verdict};
-
-/// Parameters copied out together: those that share a cache line in a row of draws.
-const BLOCK: usize = 8;
+use crate::columns::{each_column, views};
+use crate::{ParameterSummary, ProblemKind, Verdict, burn_in, verdict};
 
 /// Estimates, their errors and a verdict. Displays as an aligned table with the verdict below.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +19,16 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Adds an `ess` problem if a bulk ESS is below `wanted`, as when a run hit its cap first.
+    pub fn require_ess(&mut self, wanted: f64) {
+        if !self.verdict.has(ProblemKind::Ess) {
+            let problem = verdict::ess_short_of(&self.parameters, wanted);
+            problem
+                .into_iter()
+                .for_each(|problem| self.verdict.push(problem));
+        }
+    }
+
     /// The row of the parameter called `name`.
     pub fn parameter(&self, name: &str) -> Option<&ParameterSummary> {
         self.parameters.iter().find(|row| row.name == name)
@@ -35,43 +41,20 @@ impl Summary {
 /// many of each chain's first draws as the shortest has. The result has the same bits on any
 /// number of threads.
 pub fn summarize(draws: &Draws) -> Summary {
-    let length = draws.draws_per_chain();
-    let scores = NormalScores::new(length / 2 * 2 * draws.chains().len());
-    // With few parameters, smaller blocks keep every thread busy.
-    let block = (draws.names().len() / (4 * rayon::current_num_threads())).clamp(1, BLOCK);
-    let parameters: Vec<_> = (draws.names().par_chunks(block).enumerate())
-        .map_init(Workspace::default, |workspace, (index, names)| {
-            let columns = columns(draws, index * block, names.len());
-            let rows = names.iter().enumerate().map(|(column, name)| {
-                let chains: Vec<&[f64]> = (columns.iter().zip(draws.chains()))
-                    .map(|(values, chain)| &values[column * chain.nrows()..][..chain.nrows()])
-                    .collect();
-                ParameterSummary {
-                    name: name.clone(),
-                    ..workspace.summarize(&chains, length, &scores)
-                }
-            });
-            rows.collect::<Vec<_>>()
-        })
-        .flatten_iter()
-        .collect();
+    let (scores, count) = (Arc::default(), draws.names().len());
+    let (mut parameters, transients): (Vec<_>, Vec<_>) = each_column(&views(draws), |chains| {
+        (
+            ParameterSummary::new(chains, count, &scores),
+            burn_in::transient(chains, count),
+        )
+    })
+    .into_iter()
+    .unzip();
+    for (row, name) in parameters.iter_mut().zip(draws.names()) {
+        row.name.clone_from(name);
+    }
     Summary {
-        verdict: Verdict::judge(draws, &parameters),
+        verdict: Verdict::judge(draws, &parameters, &transients),
         parameters,
     }
-}
-
-/// For each chain, `count` columns from `first` on, one after another.
-fn columns(draws: &Draws, first: usize, count: usize) -> Vec<Vec<f64>> {
-    let blocks = draws.chains().iter().map(|chain| {
-        let mut values = vec![0.0; count * chain.nrows()];
-        let block = chain.slice_axis(Axis(1), (first..first + count).into());
-        for (draw, row) in block.outer_iter().enumerate() {
-            for column in 0..count {
-                values[column * chain.nrows() + draw] = row[column];
-            }
-        }
-        values
-    });
-    blocks.collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use diagnostics::{Summary, summarize};
+use diagnostics::{StopRule, Summary, summarize};
 use langevin::{Laplace, Posterior, SgldOptions, SgldPlan};
 use mc_core::{Draws, Kernel, Progress, Recorder, Run, Settings};
 use mcmc::{Metric, Metropolis, RandomWalk};
@@ -12,10 +12,12 @@ use crate::{Error, FitOptions, Precondition, Regression, Sampler};
 
 /// The most numbers that a fit keeps: 4 GB of draws.
 const MAX_VALUES: u64 = 500_000_000;
+/// A run gives up on its ESS after this many draws for each one wanted.
+const DRAWS_PER_ESS: f64 = 100.0;
 /// The most steps for each draw that are chosen unasked. A chain that needs more is told so by the
 /// verdict, instead of running without end.
 const MAX_AUTOMATIC_THIN: u64 = 1000;
-/// Up to this many rows × parameters², the exact random walk takes about a second.
+/// Up to this many rows × parameters², the exact random walk is quick enough.
 const RANDOM_WALK_BUDGET: usize = 2_000_000;
 
 /// The settings that a fit ran with, given or chosen.
@@ -56,7 +58,7 @@ pub struct Fit {
 pub struct Status {
     /// What each chain has done.
     pub progress: Progress,
-    /// The steps that each chain will take in all.
+    /// The steps that each chain is expected to take in all. It grows if the ESS falls short.
     pub steps: u64,
 }
 
@@ -103,10 +105,14 @@ impl Regression {
             job.warmup_seconds,
             draws.facts.warmup + draws.facts.sampling,
         );
+        let mut summary = summarize(&draws);
+        if options.draws.is_none() {
+            summary.require_ess(options.ess);
+        }
         Ok(Fit {
             sampler,
             tuning,
-            summary: summarize(&draws),
+            summary,
             draws,
             rows_visited: laplace.rows_visited
                 + tally.rows
@@ -124,9 +130,11 @@ fn settings(
     thin: u64,
     warmup: u64,
 ) -> Result<Settings, Error> {
+    let cap = (DRAWS_PER_ESS * options.ess.max(400.0) / options.chains as f64) as u64;
+    let room = MAX_VALUES / options.chains.saturating_mul(dimension).max(1) as u64;
     let settings = Settings::new(options.seed)
         .chains(options.chains)
-        .draws(options.draws.unwrap_or(1000))
+        .draws(options.draws.unwrap_or(cap.max(1000).min(room).max(1)))
         .thin(options.thin.unwrap_or(thin))
         .warmup(options.warmup.unwrap_or(warmup));
     settings.check()?;
@@ -239,16 +247,23 @@ impl Job<'_> {
         });
         let mut run = Run::new(target, kernel, self.laplace.start(), recorder, settings)?;
         self.warmup_seconds = self.began.elapsed().as_secs_f64();
+        let mut rule = self
+            .options
+            .draws
+            .is_none()
+            .then(|| StopRule::new(self.options.ess));
         run.until(|run| {
             let progress = run.progress();
             if progress.steps <= settings.warmup {
                 self.warmup_seconds = self.began.elapsed().as_secs_f64();
             }
-            (self.watch)(Status {
-                progress,
-                steps: settings.steps(),
-            });
-            false
+            let expected = rule
+                .as_ref()
+                .map_or(u64::MAX, |rule| rule.next_look() as u64);
+            let steps = settings.draws(expected.min(settings.draws)).steps();
+            (self.watch)(Status { progress, steps });
+            rule.as_mut()
+                .is_some_and(|rule| rule.reached(run.observers().map(Recorder::values)))
         })?;
         Ok(run.into_draws()?)
     }

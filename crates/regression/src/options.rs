@@ -51,6 +51,9 @@ pub struct FitOptions {
     pub seed: u64,
     /// Independent chains.
     pub chains: usize,
+    /// Unless `draws` is given, the run goes on until every bulk ESS reaches this and R-hat has
+    /// settled, or a hundred times as many draws (40,000 at least) have been kept.
+    pub ess: f64,
     /// Draws kept from each chain.
     pub draws: Option<u64>,
     /// Steps of warm-up.
@@ -70,12 +73,13 @@ pub struct FitOptions {
 }
 
 impl FitOptions {
-    /// Four chains from `seed`, a tolerance of 0.1, and all else chosen automatically.
+    /// Four chains from `seed`, an ESS of 1000, a tolerance of 0.1, and all else chosen automatically.
     pub fn new(seed: u64) -> Self {
         Self {
             sampler: Sampler::Auto,
             seed,
             chains: 4,
+            ess: 1000.0,
             draws: None,
             warmup: None,
             thin: None,
@@ -98,6 +102,7 @@ impl FitOptions {
     /// If an option would be ignored, or would mean different things to different samplers.
     pub fn check(&self) -> Result<(), Error> {
         let cause = match self.sampler {
+            _ if !(self.ess > 0.0 && self.ess.is_finite()) => "the ESS must be a positive number",
             Sampler::Rwm if self.asks_for_minibatches() => {
                 "--batch-size and --gradient apply to stochastic-gradient samplers only, not to rwm"
             }

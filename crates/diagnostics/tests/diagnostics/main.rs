@@ -1,5 +1,8 @@
 //! Summaries and verdicts of draws whose law is known.
 
+mod traces;
+mod verdicts;
+
 use diagnostics::{Draws, Note, ParameterSummary, ProblemKind, summarize};
 use mc_core::{Bias, Stream};
 use ndarray::{Array3, Axis};

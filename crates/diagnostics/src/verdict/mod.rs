@@ -1,0 +1,114 @@
+//! What speaks against a run, in words that say what to do.
+
+mod parameters;
+mod sampler;
+pub(crate) mod thresholds;
+
+use std::fmt;
+
+use mc_core::Draws;
+use serde::{Deserialize, Serialize};
+
+use crate::{ParameterSummary, printable};
+
+pub(crate) use parameters::ess_short_of;
+
+/// The kinds of [`Problem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// R-hat is above 1.01.
+    Rhat,
+    /// A bulk or tail ESS is below 400, or a bulk ESS below what was asked for.
+    Ess,
+    /// There are too few draws to diagnose.
+    TooShort,
+    /// A chain never moves.
+    Stuck,
+    /// Draws or log densities are NaN or infinite.
+    NonFinite,
+    /// The first draws are still on their way from the start.
+    BurnIn,
+    /// Hamiltonian trajectories broke down.
+    Divergences,
+    /// More than 1% of NUTS's trajectories were cut short at the depth limit.
+    TreeDepth,
+    /// A chain's E-BFMI is below 0.3.
+    Energy,
+    /// The sampler's estimated bias is beyond its tolerance, or a Stein test rejects the draws.
+    Bias,
+}
+
+/// One reason to distrust a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    /// What sort of problem it is.
+    pub kind: ProblemKind,
+    /// Where it is, what it means and what to do.
+    pub message: String,
+    /// Every parameter concerned. Empty if it concerns the run as a whole.
+    pub parameters: Vec<String>,
+}
+
+/// Whether anything speaks against a run. Passing does not prove that every mode was found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// True when there are no problems.
+    pub ok: bool,
+    /// The problems, the most basic first.
+    pub problems: Vec<Problem>,
+}
+
+impl Verdict {
+    /// Adds a problem, which fails the run.
+    pub fn push(&mut self, problem: Problem) {
+        self.ok = false;
+        self.problems.push(problem);
+    }
+
+    /// Whether there is a problem of this kind.
+    pub fn has(&self, kind: ProblemKind) -> bool {
+        self.problems.iter().any(|problem| problem.kind == kind)
+    }
+
+    /// `transients` holds each parameter's burn-in.
+    pub(crate) fn judge(draws: &Draws, rows: &[ParameterSummary], transients: &[usize]) -> Self {
+        let problems: Vec<_> = [
+            parameters::non_finite(rows),
+            sampler::invalid_densities(draws),
+            sampler::too_short(draws),
+            parameters::stuck(rows),
+            sampler::divergences(draws),
+            parameters::burn_in(rows, transients),
+            parameters::rhat(rows),
+            parameters::ess(rows),
+            sampler::energy(draws),
+            sampler::tree_depth(draws),
+            draws
+                .facts
+                .bias
+                .as_ref()
+                .and_then(|bias| parameters::bias(rows, bias)),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        Self {
+            ok: problems.is_empty(),
+            problems,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.ok {
+            return f.write_str("Verdict: ok. Nothing speaks against this result.");
+        }
+        f.write_str("Verdict: do not trust this result yet.")?;
+        (self.problems.iter())
+            .try_for_each(|problem| write!(f, "\n  - {}", printable(&problem.message)))
+    }
+}

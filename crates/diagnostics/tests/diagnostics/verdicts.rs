@@ -1,0 +1,201 @@
+//! What the verdict tells apart, burn-in, and the stopping rule.
+
+use diagnostics::{Note, ProblemKind, StopRule, burn_in, summarize};
+use mc_core::Stream;
+use ndarray::{Array2, Array3, Axis};
+
+use crate::{ar1, draws};
+
+#[test]
+fn thousands_of_healthy_parameters_pass_and_one_sick_one_does_not() {
+    // A true ESS of 1333 and of 706: some R-hats exceed 1.01 by chance.
+    for rho in [0.5, 0.7] {
+        let mut values = ar1((4, 1000, 2000), rho);
+        let summary = summarize(&draws(&values));
+        assert!(summary.verdict.ok, "{}", summary.verdict);
+        assert!(
+            summary
+                .parameters
+                .iter()
+                .any(|row| row.note == Some(Note::WithinChance))
+        );
+
+        (0..1000).for_each(|draw| values[[2, draw, 7]] += 0.8);
+        values
+            .index_axis_mut(Axis(2), 9)
+            .assign(&ar1((4, 1000, 1), 0.95).index_axis(Axis(2), 0));
+        let problems = summarize(&draws(&values)).verdict.problems;
+        let mut named: Vec<_> = problems
+            .iter()
+            .flat_map(|problem| &problem.parameters)
+            .collect();
+        named.sort();
+        named.dedup();
+        assert_eq!(named, ["x[10]", "x[8]"]);
+    }
+    assert!(
+        summarize(&draws(&ar1((4, 1000, 500), 0.9)))
+            .verdict
+            .has(ProblemKind::Ess)
+    );
+}
+
+#[test]
+fn repeated_values_are_told_apart() {
+    let mut values = ar1((4, 1000, 6), 0.0);
+    for ((chain, draw, parameter), x) in values.indexed_iter_mut() {
+        *x = match parameter {
+            1 => 3.0,
+            2 => 1.0 + f64::EPSILON * x.round(),
+            3 => f64::from(chain == 0 && draw % 300 == 150),
+            4 => (2.0 * *x).round(),
+            5 => 0.25 * x.signum(),
+            _ => *x,
+        };
+    }
+    let summary = summarize(&draws(&values));
+    let notes: Vec<_> = summary.parameters.iter().map(|row| row.note).collect();
+    let (nearly, discrete) = (Some(Note::NearlyConstant), Some(Note::Discrete));
+    assert_eq!(
+        notes,
+        [
+            None,
+            Some(Note::Constant),
+            nearly,
+            nearly,
+            discrete,
+            discrete
+        ]
+    );
+    assert!(summary.verdict.ok, "{}", summary.verdict);
+
+    (0..1000).for_each(|draw| values[[1, draw, 4]] = 0.0);
+    let verdict = summarize(&draws(&values)).verdict;
+    assert_eq!(
+        (
+            verdict.problems[0].kind,
+            &verdict.problems[0].parameters[..]
+        ),
+        (ProblemKind::Stuck, &["x[5]".to_owned()][..])
+    );
+
+    let one_late_move = Array3::from_shape_fn((4, 1000, 1), |(chain, draw, _)| {
+        f64::from(chain == 0 && draw == 999)
+    });
+    assert!(
+        summarize(&draws(&one_late_move))
+            .verdict
+            .has(ProblemKind::Stuck)
+    );
+}
+
+#[test]
+fn burn_in_drops_the_transient_and_little_more() {
+    let with = |offset: &dyn Fn(usize, usize) -> f64| {
+        let mut values = ar1((4, 1000, 3), 0.5);
+        values
+            .indexed_iter_mut()
+            .filter(|(at, _)| at.2 == 1)
+            .for_each(|(at, x)| *x += offset(at.0, at.1));
+        let (plain, moved) = (draws(&values), draws(&values.mapv(|x| 1e-9 * x + 1.0)));
+        assert_eq!(burn_in(&plain), burn_in(&moved));
+        assert!(summarize(&plain).verdict.has(ProblemKind::BurnIn));
+        assert!(summarize(&plain.skip(burn_in(&plain))).verdict.ok);
+        burn_in(&plain)
+    };
+    // The offset falls to one sd at draw 152.
+    assert!((152..240).contains(&with(&|_, draw| 100.0 * 0.97_f64.powi(draw as i32))));
+    assert!((200..230).contains(&with(
+        &|chain, draw| 2.5 * f64::from(chain == 3 && draw < 200)
+    )));
+    assert!((2..25).contains(&with(&|_, draw| 1e6 * f64::from(draw < 2))));
+}
+
+#[test]
+fn stationary_chains_have_no_burn_in() {
+    let laws: [fn(f64) -> f64; 4] = [
+        |z| z,
+        |z| (2.0 * z).exp(),
+        f64::recip,
+        |z| f64::from(z > 2.5),
+    ];
+    for rho in [0.0, 0.9, -0.5] {
+        for (index, law) in laws.into_iter().enumerate() {
+            assert_eq!(
+                burn_in(&draws(&ar1((4, 1000, 200), rho).mapv(law))),
+                0,
+                "{rho}, law {index}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_samplers_statistics_reach_the_verdict() {
+    let (energy, healthy) = (ar1((2, 1000, 1), 0.95), draws(&ar1((2, 1000, 1), 0.0)));
+    let statistics = |chain| {
+        Array2::from_shape_fn((1000, 3), |(draw, k)| {
+            [
+                f64::from(draw == 5),
+                (draw % 11) as f64,
+                energy[[chain, draw, 0]],
+            ][k]
+        })
+    };
+    let mut sick = healthy
+        .with_statistics(
+            ["divergent__", "treedepth__", "energy__"],
+            vec![statistics(0), statistics(1)],
+        )
+        .unwrap();
+    sick.facts.max_tree_depth = Some(10);
+    let kinds: Vec<_> = summarize(&sick)
+        .verdict
+        .problems
+        .iter()
+        .map(|problem| problem.kind)
+        .collect();
+    assert_eq!(
+        kinds,
+        [
+            ProblemKind::Divergences,
+            ProblemKind::Energy,
+            ProblemKind::TreeDepth
+        ]
+    );
+    assert!(
+        !summarize(&sick.skip(10))
+            .verdict
+            .has(ProblemKind::Divergences)
+    );
+}
+
+#[test]
+fn the_rule_stops_near_the_length_needed_after_few_looks() {
+    let values = ar1((4, 40_000, 3), 0.9);
+    let (mut rule, mut looked_at) = (StopRule::new(2000.0), 0);
+    let mut stop_at = |length: &usize| {
+        let before = rule.next_look();
+        let reached = rule.reached(
+            values
+                .outer_iter()
+                .map(|chain| chain.split_at(Axis(0), *length).0),
+        );
+        looked_at += if rule.next_look() == before {
+            0
+        } else {
+            *length
+        };
+        reached
+    };
+    let length = (1..40_000).find(&mut stop_at).unwrap();
+    // τ = 19, so 9500 draws a chain are needed.
+    assert!(
+        (8500..13_000).contains(&length) && looked_at < 8 * length,
+        "{length}, {looked_at}"
+    );
+
+    let mut rng = Stream::new(1, 0);
+    let apart = Array3::from_shape_fn((4, 5000, 1), |(chain, _, _)| chain as f64 + rng.normal());
+    assert!(!StopRule::new(1.0).reached(apart.outer_iter()));
+}
