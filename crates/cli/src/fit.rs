@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::fit_args::Args;
 use crate::output::{Output, note};
 use crate::progress::Bar;
+use crate::report;
 
 pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     let options = args.sampler.options()?;
@@ -40,6 +41,22 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         };
         folder.write_draws(&fit.draws, &header)?;
         folder.write_json("summary.json", &outcome)?;
+        let facts = [
+            ("Sampler", header.sampler),
+            ("Rows", outcome.rows.to_string()),
+            ("Chains", outcome.chains.to_string()),
+            ("Draws per chain", outcome.draws.to_string()),
+            ("Seed", outcome.seed.to_string()),
+        ];
+        let page = report::Page {
+            title: &format!("Fit to {}", args.table.display()),
+            facts: facts.map(|(name, value)| (name.into(), value)).into(),
+            draws: &fit.draws,
+            burn_in: 0,
+            summary: &fit.summary,
+            ksd_trace: None,
+        };
+        folder.write_text("report.html", &report::render(&page)?)?;
     }
     printed.map(|()| fit.summary.verdict.ok)
 }

@@ -2,10 +2,12 @@
 #![forbid(unsafe_code)]
 
 mod demo;
+mod diagnose;
 mod fit;
 mod fit_args;
 mod output;
 mod progress;
+mod report;
 
 use std::process::ExitCode;
 
@@ -37,6 +39,8 @@ const EXIT_CODES: &str = "Exit codes: 0 done; 1 bad input or a failed run; 2 bad
 enum Command {
     /// Fit a simulated logistic regression, and show the estimates beside the true values
     Demo(demo::Args),
+    /// Judge MCMC draws from any sampler: estimates, errors, R-hat, ESS and a verdict
+    Diagnose(diagnose::Args),
     /// Fit a Bayesian regression to a table
     Fit(Box<fit_args::Args>),
 }
@@ -63,6 +67,7 @@ impl Program {
             .build()?
             .install(|| match self.command {
                 Command::Demo(args) => demo::run(&args, output),
+                Command::Diagnose(args) => diagnose::run(&args, output),
                 Command::Fit(args) => fit::run(&args, output),
             })
     }

@@ -1,0 +1,11 @@
+//! Self-contained HTML reports. `frame`, `chart` and `scale` know nothing of draws.
+
+mod chart;
+mod draws;
+mod frame;
+mod plots;
+mod scale;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use draws::{Page, render};

@@ -1,0 +1,94 @@
+//! Axes: where a value falls, and how ticks are written.
+
+/// The power of ten of the leading digit.
+pub(super) fn magnitude(value: f64) -> Option<i32> {
+    (value != 0.0 && value.is_finite()).then(|| value.abs().log10().floor() as i32)
+}
+
+/// `value` down to the digit worth 10^`last`.
+pub(super) fn number(value: f64, last: i32) -> String {
+    match magnitude(value) {
+        None => value.abs().to_string(),
+        Some(first) if last > 4 || (last < -5 && first < -3) => {
+            format!("{value:.*e}", (first - last).clamp(0, 16) as usize)
+        }
+        Some(_) if last <= 0 && value.abs() < 0.5 * 10_f64.powi(last) => "0".into(),
+        Some(_) => format!("{value:.*}", (-last).clamp(0, 20) as usize),
+    }
+}
+
+/// The range of an axis.
+#[derive(Clone, Copy)]
+pub(super) struct Scale {
+    low: f64,
+    high: f64,
+    log: bool,
+}
+
+impl Scale {
+    /// Covers the finite `values`.
+    pub(super) fn linear(values: impl IntoIterator<Item = f64>) -> Self {
+        let finite = values.into_iter().filter(|value| value.is_finite());
+        let (low, high) = (finite.map(|value| (value, value)))
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+            .unwrap_or((0.0, 1.0));
+        let pad = match (low == high, low == 0.0) {
+            (false, _) => 0.0,
+            (true, true) => 1.0,
+            (true, false) => low.abs() / 10.0,
+        };
+        Self {
+            low: (low - pad).max(f64::MIN),
+            high: (high + pad).min(f64::MAX),
+            log: false,
+        }
+    }
+
+    /// Covers the positive `values` with whole powers of ten.
+    pub(super) fn log(values: impl IntoIterator<Item = f64>) -> Self {
+        let Self { low, high, .. } = Self::linear(values.into_iter().map(f64::log10));
+        Self {
+            low: low.floor(),
+            high: high.ceil(),
+            log: true,
+        }
+    }
+
+    /// From 0 at the low end to 1 at the high end; not finite for a value that has no place.
+    pub(super) fn place(&self, value: f64) -> f64 {
+        let value = if self.log { value.log10() } else { value };
+        // Halving keeps the widest range from overflowing.
+        (value / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0)
+    }
+
+    /// Round values with their labels, and the origin that the labels count from if it is not 0.
+    pub(super) fn ticks(&self) -> (Vec<(f64, String)>, Option<String>) {
+        let rough = self.high / 5.0 - self.low / 5.0;
+        let Some(power) = magnitude(rough).filter(|_| rough.is_normal()) else {
+            return (Vec::new(), None);
+        };
+        let unit = 10_f64.powf(power.into());
+        let factor = [1.0, 2.0, 5.0]
+            .into_iter()
+            .find(|factor| factor * unit >= rough);
+        let (step, last) = factor.map_or((10.0 * unit, power + 1), |factor| (factor * unit, power));
+        let step = if self.log { step.max(1.0) } else { step };
+        let first = (self.low / step).ceil();
+        let far = first.abs() > 1e3;
+        let ticks = (0..7)
+            .map(f64::from)
+            .filter(|index| (first + index) * step <= self.high);
+        let ticks = ticks.map(|index| {
+            let value = (first + index) * step;
+            if self.log {
+                let power = 10_f64.powf(value);
+                (power, number(power, value as i32))
+            } else if far {
+                (value, format!("+{}", number(index * step, last)))
+            } else {
+                (value, number(value, last))
+            }
+        });
+        (ticks.collect(), far.then(|| number(first * step, last)))
+    }
+}
