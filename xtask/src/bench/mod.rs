@@ -1,6 +1,8 @@
 //! `cargo xtask bench`: our code and a peer on the same work, on one core.
 
+mod diagnostics;
 mod harness;
+mod scaling;
 mod steps;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +14,12 @@ use harness::Comparison;
 pub(crate) struct Args {
     /// Run only the workloads whose names start with this
     name: Option<String>,
+    /// Report the speed-up on two threads, and time and peak memory on larger inputs
+    #[arg(long)]
+    scaling: bool,
+    /// Measure one case of the scaling table in this process
+    #[arg(long, hide = true)]
+    case: Option<String>,
 }
 
 /// A row of the benchmark table. The ratio is the peer's cost over ours.
@@ -46,10 +54,18 @@ const WORKLOADS: &[Workload] = &[
     row("sgld-small", "BlackJAX", [3.5, 6.0], steps::sgld_small),
     row("rwm", "BlackJAX", [40.0, 80.0], steps::random_walk),
     row("normals", "rand_distr", [1.0, 2.0], steps::normals),
+    row("summary", "ArviZ", [10.0, 25.0], diagnostics::summary),
+    row("ksd", "NumPy", [1.5, 2.2], diagnostics::ksd),
 ];
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    if let Some(case) = args.case {
+        return scaling::measure(&case);
+    }
     let prefix = args.name.unwrap_or_default();
+    if args.scaling {
+        return scaling::run(&prefix);
+    }
     let chosen: Vec<_> = WORKLOADS
         .iter()
         .filter(|row| row.name.starts_with(&prefix))

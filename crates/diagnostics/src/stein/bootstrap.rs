@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::points::Points;
-use crate::autocovariance::Autocovariance;
+use crate::autocovariance::autocovariance;
 
 const REPLICATES: usize = 1999;
 /// Fewer blocks give too few patterns of signs.
@@ -112,7 +112,15 @@ impl Blocks {
             }
         });
         let totals = (signs.dot(&sums) * signs).sum_axis(ndarray::Axis(1));
-        let as_large = totals.iter().filter(|total| **total >= totals[0]).count();
+        // Independent signs lose the covariance across each cut: (τ² - 1)/2 of nτ for an AR(1) chain.
+        let cuts = self.continues.iter().filter(|cut| **cut).count() as f64;
+        let draws = self.ranges[self.ranges.len() - 1].end as f64;
+        let kept = 1.0 - cuts * (self.time - self.time.recip()) / (2.0 * draws);
+        let as_large = 1 + totals
+            .iter()
+            .skip(1)
+            .filter(|total| **total >= kept * totals[0])
+            .count();
         Test {
             statistic: totals[0] / mass,
             p_value: as_large as f64 / totals.len() as f64,
@@ -126,11 +134,11 @@ impl Blocks {
 /// not. Chains are taken end to end, so those that disagree count as slow.
 fn longest_time(points: &Points) -> f64 {
     let columns = (0..points.x.ncols()).into_par_iter();
-    let times = columns.map_init(Autocovariance::default, |workspace, column| {
+    let times = columns.map(|column| {
         let (x, score) = (points.x.column(column), points.scores.column(column));
         let series = [x.to_owned(), score.to_owned(), &x * &score];
         series
-            .map(|series| autocorrelation_time(series, workspace))
+            .map(autocorrelation_time)
             .into_iter()
             .fold(1.0, f64::max)
     });
@@ -138,12 +146,12 @@ fn longest_time(points: &Points) -> f64 {
 }
 
 /// Geyer's initial monotone sequence, without the ESS's split or cap. A constant series has time 1.
-fn autocorrelation_time(mut series: Array1<f64>, workspace: &mut Autocovariance) -> f64 {
+fn autocorrelation_time(mut series: Array1<f64>) -> f64 {
     let length = series.len();
     series -= series[0];
     series -= series.sum() / length as f64;
     let series = series.to_vec();
-    let mut at = workspace.of(&series, length);
+    let mut at = autocovariance(&series, length);
     let variance = at(0);
     let (mut sum, mut pair) = (0.0, f64::INFINITY);
     for lag in (1..length).step_by(2) {

@@ -1,0 +1,116 @@
+//! `cargo xtask bench --scaling`: what a second thread gains, and what a larger input costs.
+
+use anyhow::{Context, Result, ensure};
+
+use super::diagnostics::{ksd_seconds, summary_seconds};
+use super::harness::duration;
+use crate::process;
+
+/// A workload at one size.
+struct Case {
+    name: &'static str,
+    size: &'static str,
+    /// Whether to time it on one thread as well as on two.
+    speed_up: bool,
+    /// The peak memory that it must stay under.
+    megabytes: Option<f64>,
+    seconds: fn() -> Result<f64>,
+}
+
+const CASES: &[Case] = &[
+    Case {
+        name: "summary",
+        size: "4 x 1000 x 1000",
+        speed_up: true,
+        megabytes: None,
+        seconds: || summary_seconds(1000, 1000),
+    },
+    Case {
+        name: "summary-long",
+        size: "4 x 10,000 x 1000",
+        speed_up: false,
+        megabytes: None,
+        seconds: || summary_seconds(10_000, 1000),
+    },
+    Case {
+        name: "ksd",
+        size: "10,000 x 50",
+        speed_up: true,
+        megabytes: None,
+        seconds: || ksd_seconds(10_000, 50),
+    },
+    Case {
+        name: "ksd-long",
+        size: "100,000 x 10",
+        speed_up: false,
+        megabytes: Some(200.0),
+        seconds: || ksd_seconds(100_000, 10),
+    },
+];
+
+/// Prints the table of the cases whose names start with `prefix`.
+pub(super) fn run(prefix: &str) -> Result<()> {
+    let names: Vec<_> = CASES.iter().map(|case| case.name).collect();
+    ensure!(
+        names.iter().any(|name| name.starts_with(prefix)),
+        "no workload starts with {prefix:?}; there are {}",
+        names.join(", ")
+    );
+    println!(
+        "| Workload | Size | Time on two threads | Speed-up over one | Peak memory |\n|---|---|---|---|---|"
+    );
+    let mut missed = Vec::new();
+    for case in CASES.iter().filter(|case| case.name.starts_with(prefix)) {
+        let [seconds, megabytes] = in_child(case, 2)?;
+        let speed_up = if case.speed_up {
+            format!("{:.2}x", in_child(case, 1)?[0] / seconds)
+        } else {
+            String::new()
+        };
+        println!(
+            "| `{}` | {} | {} | {speed_up} | {megabytes:.0} MB |",
+            case.name,
+            case.size,
+            duration(seconds)
+        );
+        if case.megabytes.is_some_and(|limit| megabytes >= limit) {
+            missed.push(case.name);
+        }
+    }
+    ensure!(
+        missed.is_empty(),
+        "over the memory limit: {}",
+        missed.join(", ")
+    );
+    Ok(())
+}
+
+/// Peak memory belongs to a process, so each measurement gets its own.
+fn in_child(case: &Case, threads: usize) -> Result<[f64; 2]> {
+    let mut child = process::command(
+        std::env::current_exe()?,
+        &format!("bench --case {}", case.name),
+    );
+    let reply = process::output(child.env("RAYON_NUM_THREADS", threads.to_string()))?;
+    Ok(serde_json::from_str(&reply)?)
+}
+
+/// The child's side: prints the seconds and the peak resident megabytes, input included.
+pub(super) fn measure(name: &str) -> Result<()> {
+    let case = CASES
+        .iter()
+        .find(|case| case.name == name)
+        .context("there is no such case")?;
+    let seconds = (case.seconds)()?;
+    let status = std::fs::read_to_string("/proc/self/status")
+        .context("peak memory is measured only on Linux")?;
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let kibibytes: f64 = peak
+        .context("the system reports no peak memory")?
+        .trim()
+        .parse()?;
+    println!("{}", serde_json::json!([seconds, kibibytes * 1024.0 / 1e6]));
+    Ok(())
+}
