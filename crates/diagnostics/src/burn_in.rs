@@ -53,7 +53,8 @@ pub(crate) fn transient(chains: &[&[f64]], parameters: usize) -> usize {
         return 0;
     };
     let looks = (chains.len() * parameters) as f64;
-    let threshold = (looks / FALSE_ALARM).ln() / RATE;
+    // Rare spikes may cluster more than the second halves show, so they need more evidence.
+    let threshold = (looks / FALSE_ALARM).ln() / RATE * (settled.square_sd / 2.0).max(1.0);
     // Only worth finding when some chain has evidence enough for independent draws.
     let memory = std::cell::LazyCell::new(|| {
         let ess = Trace::sharing(&late, Arc::default()).and_then(|trace| trace.ess_mean());

@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod autocovariance;
+mod beta;
 mod burn_in;
 mod chain_checks;
 mod columns;

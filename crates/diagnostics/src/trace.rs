@@ -6,6 +6,7 @@ use ndarray::ArrayView1;
 
 use crate::Note;
 use crate::autocovariance::dot;
+use crate::beta::beta_cdf;
 use crate::ranks::{NormalScores, Order};
 use crate::split::{Ess, Halves, MIN_DRAWS, mean};
 
@@ -239,17 +240,16 @@ impl Trace {
     /// That of a quantile: half the distance between the draws that bound the central 68% of
     /// Beta(ESS p + 1, ESS (1 - p) + 1), the law of the probability below the estimate.
     pub fn mcse_quantile(&self, probability: f64) -> Result<f64, Note> {
-        let (ess, count) = (self.ess_quantile(probability)?, self.values.len() as f64);
+        let (ess, count) = (self.ess_quantile(probability)?, self.values.len());
+        let (a, b) = (ess * probability + 1.0, ess * (1.0 - probability) + 1.0);
+        let ranks: Vec<usize> = (1..count).collect();
         let [low, high] = [0.158_655_3, 0.841_344_7].map(|tail| {
-            count
-                * puruspe::invbetai(
-                    tail,
-                    ess * probability + 1.0,
-                    ess * (1.0 - probability) + 1.0,
-                )
+            ranks.partition_point(|&rank| beta_cdf(a, b, rank as f64 / count as f64) < tail)
         });
-        let [low, high] = [low.floor(), high.ceil()]
-            .map(|rank| self.order.value(rank.clamp(1.0, count) as usize - 1));
+        let (low, high) = (
+            self.order.value(low.saturating_sub(1)),
+            self.order.value(high),
+        );
         Ok(0.5 * high - 0.5 * low)
     }
 

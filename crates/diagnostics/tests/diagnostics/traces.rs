@@ -90,7 +90,7 @@ fn no_diagnostic_depends_on_scale_or_origin() {
         let single = [
             geweke(chains[0]),
             energy_bfmi(chains[0]),
-            nested_rhat(&chains, &[1, 1, 2, 2]),
+            nested_rhat(&chains, &[1, 2, 3]),
         ];
         [
             &errors[..],
@@ -99,7 +99,8 @@ fn no_diagnostic_depends_on_scale_or_origin() {
         ]
         .concat()
     };
-    let values = ar1((4, 501, 1), 0.5);
+    // An odd count: otherwise the two middle draws fold to a tie, which rounding breaks either way.
+    let values = ar1((3, 501, 1), 0.5);
     for (scale, origin) in [(1e-200, 0.0), (1e200, 0.0), (1.0, 1e8)] {
         for (moved, plain) in all(&values.mapv(|x| scale * x + origin))
             .into_iter()

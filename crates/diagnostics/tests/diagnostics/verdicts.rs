@@ -8,8 +8,8 @@ use crate::{ar1, draws};
 
 #[test]
 fn thousands_of_healthy_parameters_pass_and_one_sick_one_does_not() {
-    // A true ESS of 1333 and of 706: some R-hats exceed 1.01 by chance.
-    for rho in [0.5, 0.7] {
+    // A true ESS of 706 and of 571: some R-hats exceed 1.01 by chance.
+    for rho in [0.7, 0.75] {
         let mut values = ar1((4, 1000, 2000), rho);
         let summary = summarize(&draws(&values));
         assert!(summary.verdict.ok, "{}", summary.verdict);
