@@ -1,11 +1,13 @@
 //! Readers and writers for tables, draws and run folders.
 //!
 //! [`read_table`] takes a file as people save it. Where a file has two readings, the error names
-//! the line, the cause and the way out. [`write_stan_csv`] and [`RunFolder`] write results.
+//! the line, the cause and the way out. [`read_draws`] does the same for MCMC output.
+//! [`write_stan_csv`] and [`RunFolder`] write results.
 
 #![forbid(unsafe_code)]
 
 mod delimited;
+mod draws;
 mod error;
 mod input;
 mod npy;
@@ -13,6 +15,7 @@ mod run_folder;
 mod stan;
 mod table;
 
+pub use draws::{DrawsFile, DrawsOptions, read_draws};
 pub use error::Error;
 pub use run_folder::RunFolder;
 pub use stan::{RunHeader, decode_name, encode_name, write_stan_csv};

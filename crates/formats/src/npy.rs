@@ -137,22 +137,71 @@ impl Header {
 }
 
 /// Reads a two-dimensional array. It is row-major unless a stream of unknown size was not.
-pub(crate) fn read_matrix(mut input: Input<'_>) -> Result<Array2<f64>, Error> {
-    matrix(&mut input.reader, input.size).map_err(|cause| match cause.kind() {
-        io::ErrorKind::UnexpectedEof => Error::file(&input.source, CUT_SHORT),
-        io::ErrorKind::InvalidData => Error::file(&input.source, cause.to_string()),
-        _ => Error::io(&input.source, cause),
+pub(crate) fn read_matrix(input: Input<'_>) -> Result<Array2<f64>, Error> {
+    read(input, |header, reader, size| match header.shape[..] {
+        [rows, columns] => matrix(header, reader, size, (rows, columns)),
+        _ => Err(invalid(format!(
+            "the array is {}-dimensional; save one of rows by columns",
+            header.shape.len()
+        ))),
     })
 }
 
-fn matrix(reader: &mut dyn Read, size: Option<u64>) -> io::Result<Array2<f64>> {
-    let header = Header::read(reader)?;
-    let [rows, columns] = header.shape[..] else {
-        return Err(invalid(format!(
-            "the array is {}-dimensional; save one of rows by columns",
-            header.shape.len()
-        )));
-    };
+/// Reads an array indexed by (chain, draw, parameter), or one chain, as a matrix of draws by
+/// parameters and each chain's rows in it.
+pub(crate) fn read_chains(input: Input<'_>) -> Result<(Array2<f64>, Vec<Vec<usize>>), Error> {
+    read(input, |header, reader, size| {
+        let (chains, draws, columns) = match header.shape[..] {
+            [chains, draws, columns] => (chains, draws, columns),
+            // One that is wider than long is more likely chains by draws.
+            [draws, columns] if draws >= columns => (1, draws, columns),
+            [draws] => (1, draws, 1),
+            _ => {
+                return Err(invalid(format!(
+                    "the array's shape is {:?}; save one indexed by (chain, draw, parameter)",
+                    header.shape
+                )));
+            }
+        };
+        let values = matrix(
+            header,
+            reader,
+            size,
+            (chains.saturating_mul(draws), columns),
+        )?;
+        let (per_chain, per_draw) = if header.fortran {
+            (1, chains)
+        } else {
+            (draws, 1)
+        };
+        let rows = |chain| {
+            (0..draws)
+                .map(|draw| chain * per_chain + draw * per_draw)
+                .collect()
+        };
+        Ok((values, (0..chains).map(rows).collect()))
+    })
+}
+
+fn read<T>(
+    mut input: Input<'_>,
+    body: impl FnOnce(&Header, &mut dyn Read, Option<u64>) -> io::Result<T>,
+) -> Result<T, Error> {
+    Header::read(&mut input.reader)
+        .and_then(|header| body(&header, &mut input.reader, input.size))
+        .map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => Error::file(&input.source, CUT_SHORT),
+            io::ErrorKind::InvalidData => Error::file(&input.source, cause.to_string()),
+            _ => Error::io(&input.source, cause),
+        })
+}
+
+fn matrix(
+    header: &Header,
+    reader: &mut dyn Read,
+    size: Option<u64>,
+    (rows, columns): (usize, usize),
+) -> io::Result<Array2<f64>> {
     if rows == 0 || columns == 0 {
         return Err(invalid("the array is empty"));
     }

@@ -14,13 +14,17 @@ use crate::{Error, RunHeader, write_stan_csv};
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
 const RUN_FILES: [&str; 2] = ["summary.json", "report.html"];
 
+/// The N of `chain-N.csv`.
+pub(crate) fn chain_number(name: &str) -> Option<u32> {
+    let number = name.strip_prefix("chain-")?.strip_suffix(".csv")?;
+    number
+        .parse()
+        .ok()
+        .filter(|_| !number.starts_with(['0', '+']))
+}
+
 fn belongs_to_a_run(name: &str) -> bool {
-    let number = name
-        .strip_prefix("chain-")
-        .and_then(|rest| rest.strip_suffix(".csv"));
-    RUN_FILES.contains(&name)
-        || number
-            .is_some_and(|number| number.parse::<u32>().is_ok() && !number.starts_with(['0', '+']))
+    RUN_FILES.contains(&name) || chain_number(name).is_some()
 }
 
 /// A temporary file, removed on drop unless it has been renamed.

@@ -53,6 +53,9 @@ pub fn write_stan_csv(
     writeln!(out, "# num_warmup = {}", header.warmup)?;
     writeln!(out, "# save_warmup = 0")?;
     writeln!(out, "# thin = {}", header.thin.max(1))?;
+    if let Some(depth) = draws.facts.max_tree_depth {
+        writeln!(out, "# max_depth = {depth}")?;
+    }
     writeln!(out, "# id = {}", chain + 1)?;
     writeln!(out, "# seed = {}", header.seed)?;
 

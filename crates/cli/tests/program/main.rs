@@ -1,5 +1,6 @@
 //! The program, run as a user runs it.
 
+mod diagnose;
 mod fit;
 
 use assert_cmd::{Command, assert::Assert};

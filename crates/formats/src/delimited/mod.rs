@@ -5,7 +5,7 @@ mod number;
 mod scanner;
 
 pub(crate) use number::{Marks, Value};
-pub(crate) use scanner::Record;
+pub(crate) use scanner::{LastLine, Record};
 use scanner::{Position, Scanner};
 
 use crate::input::Input;
@@ -54,6 +54,20 @@ impl<'a> Delimited<'a> {
 
     pub(crate) fn separator(&self) -> u8 {
         self.scanner.separator
+    }
+
+    /// The first comments met so far, each with its line. Those above the table are always met.
+    pub(crate) fn comments(&self) -> &[(u64, String)] {
+        &self.scanner.comments
+    }
+
+    pub(crate) fn treat_last_line(&mut self, rule: LastLine) {
+        self.scanner.last_line = rule;
+    }
+
+    /// The last line, if it was dropped as cut short.
+    pub(crate) fn dropped_line(&self) -> Option<u64> {
+        self.scanner.dropped_line
     }
 
     pub(crate) fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {

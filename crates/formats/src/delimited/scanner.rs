@@ -10,6 +10,18 @@ use crate::input::Input;
 use crate::{Error, MAX_COLUMNS, MAX_LINE_BYTES};
 
 const CHUNK: usize = 1 << 17;
+/// How many comments are kept, and how many bytes of each: enough for a sampler's settings.
+const KEPT_COMMENTS: usize = 1024;
+const COMMENT_BYTES: usize = 128;
+
+/// What to do with a last line that has no line end.
+#[derive(Clone, Copy)]
+pub(crate) enum LastLine {
+    Keep,
+    /// Drop it if it has too few fields.
+    DropShort,
+    DropUnended,
+}
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -76,6 +88,10 @@ pub(super) struct Scanner<'a> {
     pub(super) position: Position,
     /// The table's width once it is known: a comment that wide may be a row.
     pub(super) width: Option<usize>,
+    /// The first comments, each with its line.
+    pub(super) comments: Vec<(u64, String)>,
+    pub(super) last_line: LastLine,
+    pub(super) dropped_line: Option<u64>,
     buffer: Vec<u8>,
     exhausted: bool,
     spans: Vec<Span>,
@@ -91,6 +107,9 @@ impl<'a> Scanner<'a> {
             retain: true,
             position,
             width: None,
+            comments: Vec::new(),
+            last_line: LastLine::Keep,
+            dropped_line: None,
             buffer: Vec::new(),
             exhausted: false,
             spans: Vec::new(),
@@ -155,7 +174,15 @@ impl<'a> Scanner<'a> {
             if self.spans.len() > MAX_COLUMNS {
                 return Err(self.error(format!("there are more columns than the limit of {MAX_COLUMNS}; check that each row is on its own line")));
             }
+            let line = self.position.line;
+            // The opening lines are scanned more than once.
+            let unseen = self.comments.last().is_none_or(|last| last.0 < line);
+            if comment && unseen && self.comments.len() < KEPT_COMMENTS {
+                let text = String::from_utf8_lossy(&rest[..end.min(COMMENT_BYTES)]);
+                self.comments.push((line, text.into()));
+            }
             if comment
+                && !matches!(self.last_line, LastLine::DropUnended)
                 && self.width == Some(self.spans.len())
                 && (self.spans.len() > 1 || rest.get(1) != Some(&b' '))
             {
@@ -175,6 +202,15 @@ impl<'a> Scanner<'a> {
             self.position.offset += end + ending;
             self.position.line += 1 + inner_breaks;
             if !comment && self.record().used() > 0 {
+                let cut = self.width.is_some_and(|width| match self.last_line {
+                    LastLine::Keep => false,
+                    LastLine::DropShort => self.spans.len() < width,
+                    LastLine::DropUnended => true,
+                });
+                if cut && ending == 0 {
+                    self.dropped_line = Some(line);
+                    return Ok(false);
+                }
                 return Ok(true);
             }
         }

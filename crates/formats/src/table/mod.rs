@@ -1,7 +1,7 @@
 //! Named columns over one row-major matrix.
 
 mod cell;
-mod text;
+pub(crate) mod text;
 
 use std::io::Read;
 use std::path::Path;
@@ -27,7 +27,7 @@ pub enum Format {
 }
 
 impl Format {
-    fn from_name(name: &str) -> Self {
+    pub(crate) fn from_name(name: &str) -> Self {
         if name
             .to_lowercase()
             .trim_end_matches(".gz")
@@ -200,6 +200,12 @@ impl Table {
             Some(&(first, line)) => format!("line {}", line.saturating_add((row - first) as u64)),
             None => format!("row {}", row.saturating_add(1)),
         }
+    }
+
+    /// How many rows come before `line`, which is not itself a row.
+    pub(crate) fn rows_above(&self, line: u64) -> usize {
+        let below = self.lines.iter().find(|&&(_, start)| start > line);
+        below.map_or(self.rows(), |&(row, _)| row)
     }
 
     /// The column called `name`, or else the only one called so when case is ignored.

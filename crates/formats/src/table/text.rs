@@ -15,30 +15,38 @@ pub(super) fn read(input: Input<'_>, options: &TableOptions) -> Result<Table, Er
     let source = input.source.clone();
     let header = !options.no_header;
     let mut text = Delimited::open(input, options.encoding.as_deref(), header)?;
+    read_rows(&mut text, &source, header)
+}
+
+pub(crate) fn read_rows(
+    text: &mut Delimited<'_>,
+    source: &str,
+    header: bool,
+) -> Result<Table, Error> {
     let opens_with_data = text.opens_with_data();
     let first = text
         .next_record()?
-        .ok_or_else(|| Error::file(&source, "the file holds no table"))?;
-    let mut rows = Rows::shaped_like(&source, first);
+        .ok_or_else(|| Error::file(source, "the file holds no table"))?;
+    let mut rows = Rows::shaped_like(source, first);
     let mut names = Vec::new();
     if !header {
         rows.push(first)?;
     } else if opens_with_data {
         return Err(Error::line(
-            &source,
+            source,
             first.line,
             "the header looks like a row of data; pass --no-header if it is one, or else name the columns with words, on a line that does not start with #",
         ));
     } else {
-        names = column_names(&source, first)?;
+        names = column_names(source, first)?;
     }
     while let Some(record) = text.next_record()? {
         rows.push(record)?;
-        rows.push_plain_run(&mut text);
+        rows.push_plain_run(text);
     }
     let width = rows.marks.len();
     if rows.count == 0 {
-        return Err(Error::file(&source, "there is a header but no rows"));
+        return Err(Error::file(source, "there is a header but no rows"));
     }
     names.extend((names.len()..width).map(|column| {
         if header {
@@ -50,7 +58,7 @@ pub(super) fn read(input: Input<'_>, options: &TableOptions) -> Result<Table, Er
 
     rows.values.shrink_to_fit();
     let mut values = Array2::from_shape_vec((rows.count, width), rows.values)
-        .map_err(|error| Error::file(&source, error.to_string()))?;
+        .map_err(|error| Error::file(source, error.to_string()))?;
     let doubts = Marks::doubts(&rows.marks, text.separator());
     for (mut column, doubt) in values.columns_mut().into_iter().zip(&doubts) {
         if doubt.is_some() {
@@ -62,7 +70,7 @@ pub(super) fn read(input: Input<'_>, options: &TableOptions) -> Result<Table, Er
         texts,
         doubts,
         lines: rows.lines,
-        ..Table::plain(source.clone(), names, values)
+        ..Table::plain(source.into(), names, values)
     })
 }
 

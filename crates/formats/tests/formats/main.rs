@@ -1,5 +1,6 @@
 //! Readers and writers through the public API.
 
+mod draws;
 mod npy;
 mod output;
 mod text;

@@ -1,0 +1,271 @@
+//! `ergodic diagnose`.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use diagnostics::stein::{Sample, Scale};
+use diagnostics::{Draws, Problem, ProblemKind, Summary, Verdict};
+use formats::{DrawsFile, DrawsOptions};
+use serde::Serialize;
+
+use crate::output::{Output, note};
+use crate::report::{self, Page};
+
+/// The p-value at or below which the Stein test fails a run.
+const LEVEL: f64 = 0.01;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Stan CSV files, plain tables, a .npy array (chain, draw, parameter) or a run folder
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Draws to drop from each chain, beyond the warm-up that the file marks
+    #[arg(long, value_name = "N|auto", default_value = "0", value_parser = BurnIn::parse)]
+    burn_in: BurnIn,
+    /// Gradients of the log density, shaped like the draws, for the kernel Stein discrepancy
+    #[arg(long, num_args = 1.., value_name = "FILE")]
+    scores: Vec<PathBuf>,
+    /// Whether the Stein kernel sees the draws scaled per coordinate, or as given
+    #[arg(long, value_enum, default_value_t, requires = "scores")]
+    kernel: Kernel,
+    /// Pick the M rows that best represent the target, by Stein thinning
+    #[arg(long, value_name = "M", requires = "scores")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    thin_to: Option<u32>,
+    /// Seed of the Stein test's bootstrap
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// The first row of a plain table is a draw; columns are V1, V2, ...
+    #[arg(long)]
+    no_header: bool,
+    /// The text's encoding, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<String>,
+    /// Write the verdict, the table and plots as one page
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+enum BurnIn {
+    Auto,
+    Draws(usize),
+}
+
+impl BurnIn {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        if text.eq_ignore_ascii_case("auto") {
+            return Ok(Self::Auto);
+        }
+        (text.parse().map(Self::Draws)).map_err(|_| "give a number of draws, or auto")
+    }
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Kernel {
+    #[default]
+    Standardized,
+    Raw,
+}
+
+pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
+    args.report.as_deref().map(check_report_path).transpose()?;
+    let file = args.read(&args.files)?;
+    let scores =
+        (!args.scores.is_empty()).then(|| anyhow::Ok(file.align(&args.read(&args.scores)?)?));
+    let scores = scores.transpose()?;
+
+    let shown = file.with_log_density();
+    let burn_in = match args.burn_in {
+        BurnIn::Auto => diagnostics::burn_in(&shown),
+        BurnIn::Draws(count) => count,
+    };
+    let length = shown.draws_per_chain();
+    ensure!(
+        burn_in < length,
+        "--burn-in {burn_in} leaves no draws: the shortest chain has {length}; drop fewer"
+    );
+    let mut summary = match burn_in {
+        0 => diagnostics::summarize(&shown),
+        _ => diagnostics::summarize(&shown.skip(burn_in)),
+    };
+    carry_problems(&file, burn_in, &mut summary.verdict)?;
+    let stein = scores.map(|scores| Stein::new(args, &file, &scores, burn_in));
+    let stein = stein.transpose()?;
+    if let Some(problem) = stein.as_ref().and_then(Stein::problem) {
+        summary.verdict.push(problem);
+    }
+    let outcome = Outcome {
+        chains: shown.chains().len(),
+        draws: length - burn_in,
+        warmup: file.warmup.as_ref().map_or(0, Draws::draws_per_chain),
+        burn_in,
+        notes: &file.notes,
+        stein,
+        summary,
+    };
+    // Whichever of the two fails, the other still holds the result.
+    let printed = output.print(&outcome);
+    if let Some(path) = &args.report {
+        let page = report::render(&Page {
+            title: &args.title(),
+            facts: outcome.facts(),
+            draws: &shown,
+            burn_in,
+            summary: &outcome.summary,
+            ksd_trace: outcome.stein.as_ref().map(|stein| &stein.trace[..]),
+        })?;
+        std::fs::write(path, page).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+    }
+    printed.map(|()| outcome.summary.verdict.ok)
+}
+
+impl Args {
+    fn read(&self, paths: &[PathBuf]) -> Result<DrawsFile> {
+        let options = DrawsOptions {
+            no_header: self.no_header,
+            encoding: self.encoding.clone(),
+        };
+        let file = formats::read_draws(paths, &options)?;
+        file.notes.iter().for_each(|line| note(line));
+        Ok(file)
+    }
+
+    fn title(&self) -> String {
+        let first = self.files[0].display();
+        match self.files.len() - 1 {
+            0 => first.to_string(),
+            more => format!("{first} and {more} more"),
+        }
+    }
+}
+
+/// Lets a report replace only a web page. No input is one, under any name or link, so a slip such
+/// as `--report chain-*.csv` loses nothing.
+fn check_report_path(path: &Path) -> Result<()> {
+    use std::io::Read;
+
+    let mut opening = Vec::new();
+    if path.is_file() {
+        std::fs::File::open(path)
+            .and_then(|file| file.take(14).read_to_end(&mut opening))
+            .map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+    }
+    ensure!(
+        opening.is_empty() || opening.eq_ignore_ascii_case(b"<!doctype html"),
+        "{} exists and is not a report; give --report a new name, ending in .html",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Keeps a run's verdict from coming out cleaner than when it was fitted, except for what
+/// dropping burn-in can cure.
+fn carry_problems(file: &DrawsFile, burn_in: usize, verdict: &mut Verdict) -> Result<()> {
+    use ProblemKind::{BurnIn, Ess, Rhat};
+
+    for recorded in &file.recorded_problems {
+        let problem: Problem = serde_json::from_value(recorded.clone()).map_err(|cause| {
+            anyhow!("the run's summary.json has a problem that this version cannot read: {cause}")
+        })?;
+        let judged_anew = burn_in > 0 && matches!(problem.kind, BurnIn | Ess | Rhat);
+        if !judged_anew && !verdict.has(problem.kind) {
+            verdict.push(problem);
+        }
+    }
+    Ok(())
+}
+
+/// What the scores add.
+#[derive(Serialize)]
+struct Stein {
+    ksd: f64,
+    ksd_p_value: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinned_rows: Option<Vec<usize>>,
+    #[serde(skip)]
+    trace: Vec<f64>,
+}
+
+impl Stein {
+    fn new(args: &Args, file: &DrawsFile, scores: &Draws, burn_in: usize) -> Result<Self> {
+        let scale = match args.kernel {
+            Kernel::Standardized => Scale::Standardized,
+            Kernel::Raw => Scale::Raw,
+        };
+        let sample = Sample::from_draws(&file.draws.skip(burn_in), &scores.skip(burn_in), scale)?;
+        let rows: Vec<_> = file.rows.iter().flat_map(|rows| &rows[burn_in..]).collect();
+        let picked = args.thin_to.map(|count| sample.thin(count as usize));
+        let in_input = |picked: Vec<usize>| picked.iter().map(|&draw| *rows[draw]).collect();
+        let thinned_rows = picked.transpose()?.map(in_input);
+        let test = sample.test(args.seed);
+        let test = test.inspect_err(|reason| note(&format!("No Stein test: {reason}.")));
+        let trace = sample.trace();
+        Ok(Self {
+            ksd: trace[rows.len() - 1],
+            ksd_p_value: test.ok().map(|test| test.p_value),
+            thinned_rows,
+            trace,
+        })
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        let p_value = self.ksd_p_value.filter(|&p_value| p_value <= LEVEL)?;
+        Some(Problem {
+            kind: ProblemKind::Bias,
+            message: format!(
+                "The Stein test finds that the draws do not follow the target of these scores \
+                 (p = {p_value:.3}). Drop any burn-in, check that the scores are gradients of the \
+                 log density on the draws' scale, and take smaller steps or use an exact sampler."
+            ),
+            parameters: Vec::new(),
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    chains: usize,
+    draws: usize,
+    warmup: usize,
+    burn_in: usize,
+    notes: &'a [String],
+    #[serde(flatten)]
+    stein: Option<Stein>,
+    #[serde(flatten)]
+    summary: Summary,
+}
+
+impl Outcome<'_> {
+    /// The lines above the table, on the terminal and in the report.
+    fn facts(&self) -> Vec<(String, String)> {
+        let mut facts = vec![(
+            "Chains × draws",
+            format!("{} × {}", self.chains, self.draws),
+        )];
+        for (label, count) in [("Warm-up", self.warmup), ("Burn-in", self.burn_in)] {
+            if count > 0 {
+                facts.push((label, format!("{count} draws dropped from each chain")));
+            }
+        }
+        if let Some(stein) = &self.stein {
+            facts.push(("Kernel Stein discrepancy", format!("{:.3e}", stein.ksd)));
+            facts.extend((stein.ksd_p_value).map(|p| ("Stein test", format!("p = {p:.3}"))));
+            facts.extend(stein.thinned_rows.as_ref().map(|rows| {
+                let rows: Vec<_> = rows.iter().map(usize::to_string).collect();
+                ("Thinned rows, counted from 0", rows.join(" "))
+            }));
+        }
+        (facts.into_iter().map(|(label, fact)| (label.into(), fact))).collect()
+    }
+}
+
+impl fmt::Display for Outcome<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (label, fact) in self.facts() {
+            writeln!(f, "{label}: {fact}")?;
+        }
+        write!(f, "\n{}", self.summary)
+    }
+}

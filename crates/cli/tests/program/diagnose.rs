@@ -1,0 +1,89 @@
+use mc_core::Stream;
+use serde_json::{Value, json};
+
+use crate::{Folder, json};
+
+impl Folder {
+    fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    /// Normal draws of this `sd` in `x.csv`, the first `transient` of them far out, and the
+    /// standard normal's scores at them in `s.csv`.
+    fn normal(sd: f64, transient: usize) -> Self {
+        let (folder, mut rng) = (Self::new(), Stream::new(1, 0));
+        let draw = |i: usize| sd * rng.normal() + if i < transient { 30.0 } else { 0.0 };
+        let draws: Vec<f64> = (0..2000).map(draw).collect();
+        for (name, sign) in [("x.csv", 1.0), ("s.csv", -1.0)] {
+            let rows: String = draws.iter().map(|x| format!("{}\n", sign * x)).collect();
+            folder.write(name, &format!("x\n{rows}"));
+        }
+        folder
+    }
+}
+
+fn has(result: &Value, kind: &str) -> bool {
+    let problems = result["verdict"]["problems"].as_array().unwrap();
+    problems.iter().any(|problem| problem["kind"] == kind)
+}
+
+#[test]
+fn scores_reveal_a_bias_that_rhat_cannot() {
+    let wide = Folder::normal(1.3, 0);
+    wide.run("diagnose x.csv").code(0);
+    assert!(has(
+        &json(wide.run("diagnose x.csv --json --scores s.csv").code(3)),
+        "bias"
+    ));
+    Folder::normal(1.0, 0)
+        .run("diagnose x.csv --scores s.csv")
+        .code(0);
+}
+
+#[test]
+fn burn_in_drops_scores_too_and_rows_count_the_input() {
+    let folder = Folder::normal(1.0, 200);
+    assert!(has(
+        &json(folder.run("diagnose x.csv --json").code(3)),
+        "burn_in"
+    ));
+    let line = "diagnose x.csv --json --burn-in auto --thin-to 30 --scores s.csv";
+    let result = json(folder.run(line).code(0));
+    let burn_in = result["burn_in"].as_u64().unwrap();
+    assert!((200..400).contains(&burn_in) && result["draws"] == 2000 - burn_in);
+    let rows = result["thinned_rows"].as_array().unwrap();
+    assert!(rows.len() == 30 && rows.iter().all(|row| row.as_u64() >= Some(burn_in)));
+    folder.run("diagnose x.csv --burn-in 2000").code(1);
+    folder.run("diagnose x.csv --thin-to 3").code(2);
+}
+
+#[test]
+fn a_run_folder_gives_the_fits_figures_and_keeps_its_problems() {
+    let folder = Folder::new();
+    let mut fit = json(folder.fit("t.csv --seed 1 --out run --json").code(0));
+    let again = json(folder.run("diagnose run --json").code(0));
+    assert_eq!(again["parameters"][1], fit["parameters"][1]);
+    assert_eq!(again["parameters"][2]["name"], "lp__");
+
+    fit["bias"] = json!({"sd": [0.0, null], "mean": null, "tolerance": 0.1});
+    fit["verdict"]["problems"] = json!([{"kind": "non_finite", "message": "", "parameters": []}]);
+    folder.write("run/summary.json", &fit.to_string());
+    for input in ["run", "run/chain-1.csv run/chain-2.csv"] {
+        let result = json(folder.run(&format!("diagnose {input} --json")).code(3));
+        assert!(has(&result, "bias") && has(&result, "non_finite"));
+    }
+}
+
+#[test]
+fn a_report_replaces_only_a_report() {
+    let folder = Folder::normal(1.0, 0);
+    let before = folder.read("x.csv");
+    folder.run("diagnose x.csv --report ./x.csv").code(1);
+    assert_eq!(folder.read("x.csv"), before);
+    for _ in 0..2 {
+        folder
+            .run("diagnose x.csv --report r.html --scores s.csv")
+            .code(0);
+    }
+    assert!(folder.read("r.html").contains("<svg"));
+}

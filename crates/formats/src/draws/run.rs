@@ -1,0 +1,121 @@
+//! Reading a run folder: its chains, and what its summary knows that they do not show.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use mc_core::Bias;
+use serde::Deserialize;
+
+use super::sheet::Sheet;
+use crate::Error;
+use crate::run_folder::chain_number;
+
+/// `paths` themselves, or the chains of the one folder that they name.
+pub(super) fn chain_files(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>, Error> {
+    let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
+    let Some(folder) = paths.iter().find(|path| path.is_dir()) else {
+        return Ok(paths);
+    };
+    let refuse = |problem| Err(Error::file(folder.display(), problem));
+    if paths.len() > 1 {
+        return refuse("this is a folder; name one run folder alone, or only files");
+    }
+    let failure = |cause| Error::io(folder.display(), cause);
+    let mut chains = Vec::new();
+    for entry in fs::read_dir(folder).map_err(failure)? {
+        let entry = entry.map_err(failure)?;
+        let name = entry.file_name();
+        let number = chain_number(name.to_string_lossy().trim_end_matches(".gz"));
+        chains.extend(number.map(|number| (number, entry.path())));
+    }
+    chains.sort();
+    if chains.is_empty() {
+        return refuse(
+            "the folder has no chain-1.csv, so it is not a run; name the files of draws",
+        );
+    }
+    if chains.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+        return refuse("a chain is there both gzipped and not; remove one of the two");
+    }
+    Ok(chains.into_iter().map(|(_, path)| path).collect())
+}
+
+/// The part of `summary.json` that bears on a verdict.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Record {
+    #[serde(skip)]
+    path: Option<PathBuf>,
+    seed: Option<u64>,
+    chains: Option<usize>,
+    bias: Option<RecordedBias>,
+    pub(super) verdict: RecordedVerdict,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct RecordedVerdict {
+    pub(super) problems: Vec<serde_json::Value>,
+}
+
+/// JSON has null where an estimate broke down.
+#[derive(Deserialize)]
+struct RecordedBias {
+    sd: Vec<Option<f64>>,
+    mean: Option<Vec<Option<f64>>>,
+    tolerance: f64,
+}
+
+impl Record {
+    /// The summary of the run that wrote `chain`. Empty if it is another program's file.
+    pub(super) fn beside(
+        chain: &Path,
+        sheet: &Sheet,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, Error> {
+        if sheet.own_seed.is_none() {
+            return Ok(Self::default());
+        }
+        let path = chain.with_file_name("summary.json");
+        let record: Self = match fs::read(&path) {
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
+                let problem = format!("the summary is damaged ({cause}); restore or remove it");
+                Error::file(path.display(), problem)
+            })?,
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Self::default(),
+            Err(cause) => return Err(Error::io(path.display(), cause)),
+        };
+        if record.seed != sheet.own_seed {
+            notes.push(format!(
+                "The run's summary.json is not beside {}, so any bias that the sampler estimated is unknown.",
+                sheet.source
+            ));
+            return Ok(Self::default());
+        }
+        Ok(Self {
+            path: Some(path),
+            ..record
+        })
+    }
+
+    pub(super) fn check_chains(&self, found: usize) -> Result<(), Error> {
+        match (&self.path, self.chains) {
+            (Some(path), Some(chains)) if chains != found => Err(Error::file(
+                path.display(),
+                format!(
+                    "the run had {chains} chains, but the folder holds {found}; restore them, or name the files to use"
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn bias(&self) -> Option<Bias> {
+        let numbers = |all: &[Option<f64>]| all.iter().map(|x| x.unwrap_or(f64::NAN)).collect();
+        self.bias.as_ref().map(|bias| Bias {
+            sd: numbers(&bias.sd),
+            mean: bias.mean.as_deref().map(numbers),
+            tolerance: bias.tolerance,
+        })
+    }
+}
