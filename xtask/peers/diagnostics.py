@@ -11,15 +11,21 @@ def summary(draws: str) -> Reply:
 
     values = np.load(draws)
     data = arviz.convert_to_dataset({"x": values})
+    has_numba = arviz.Numba.numba_flag
 
     def work() -> Reply:
         quantiles = np.quantile(values, [0.05, 0.5, 0.95], axis=(0, 1))
+        # ArviZ's Numba code for this one figure fails on NumPy 2.4.
+        arviz.Numba.disable_numba()
+        mcse_sd = arviz.mcse(data, method="sd")["x"].values
+        if has_numba:
+            arviz.Numba.enable_numba()
         return {
             "mean": values.mean(axis=(0, 1)),
             "sd": values.std(axis=(0, 1), ddof=1),
             **dict(zip(["q5", "q50", "q95"], quantiles, strict=True)),
             "mcse_mean": arviz.mcse(data, method="mean")["x"].values,
-            "mcse_sd": arviz.mcse(data, method="sd")["x"].values,
+            "mcse_sd": mcse_sd,
             "ess_bulk": arviz.ess(data, method="bulk")["x"].values,
             "ess_tail": arviz.ess(data, method="tail")["x"].values,
             "rhat": arviz.rhat(data)["x"].values,
