@@ -1,5 +1,6 @@
 //! Checks against outside reference data. Each family of checks is a module with a `checks` list.
 
+mod draws;
 mod fits;
 mod program;
 
@@ -43,6 +44,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(args.dir.is_dir(), "{} is not a folder", args.dir.display());
     let filter = args.filter.unwrap_or_default();
     let mut checks = fits::checks();
+    checks.extend(draws::checks());
     checks.retain(|check| check.name.contains(&filter));
     ensure!(!checks.is_empty(), "no check has {filter:?} in its name");
 

@@ -13,8 +13,9 @@ pub(super) struct Program(PathBuf);
 impl Program {
     pub(super) fn build(quick: bool) -> Result<Self> {
         let profile = if quick { "dev" } else { "release" };
-        let mut build =
-            cargo("build --quiet --package ergodic --message-format json-render-diagnostics");
+        let mut build = cargo(
+            "build --quiet --workspace --bin ergodic --message-format json-render-diagnostics",
+        );
         let messages = output(build.args(["--profile", profile]))?;
         let executable = |line| {
             let message: Value = serde_json::from_str(line).ok()?;
@@ -24,6 +25,24 @@ impl Program {
             .lines()
             .find_map(executable)
             .context("cargo built no program")
+    }
+
+    /// Runs the program in `folder` with `--json`, whatever its verdict. The exit code must match.
+    pub(super) fn judged(&self, folder: &Path, arguments: &str) -> Result<Value> {
+        let mut command = command(&self.0, arguments);
+        let output = command.arg("--json").current_dir(folder).output()?;
+        let json: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let code = json["verdict"]["ok"]
+            .as_bool()
+            .map(|ok| if ok { 0 } else { 3 });
+        let message = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            code.is_some() && code == output.status.code(),
+            "{}: {}",
+            output.status,
+            message.trim()
+        );
+        Ok(json)
     }
 
     /// Runs the program in `folder` with `--json`. It must exit with code 0.
