@@ -1,6 +1,6 @@
 //! What a sampler implements: one transition, and optionally a way to tune it in warm-up.
 
-use crate::{Resumable, Statistic, Step, Stream};
+use crate::{Resumable, RunFacts, Statistic, Step, Stream};
 
 /// Why a kernel cannot start or go on.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -132,10 +132,23 @@ pub trait Kernel<T: ?Sized> {
     fn statistics(&self) -> Vec<Statistic> {
         Vec::new()
     }
+
+    /// Adds what the verdict should know of this kernel, such as its depth limit.
+    fn describe(&self, facts: &mut RunFacts) {
+        let _ = facts;
+    }
 }
 
 /// Tunes a kernel `K` during warm-up. [`Adaptive`] joins the two.
 pub trait Adaptation<K, S: ?Sized = [f64]> {
+    /// Checks the adaptation's own settings.
+    ///
+    /// # Errors
+    /// If they make no sense.
+    fn check(&self) -> Result<(), StepError> {
+        Ok(())
+    }
+
     /// Learns from the `step` that led to `state`. In a mixture of kernels, some places in warm-up
     /// are never seen.
     fn update(&mut self, kernel: &mut K, state: &S, step: &Step, at: Warmup);
@@ -157,6 +170,7 @@ impl<T: ?Sized, K: Kernel<T>, A: Adaptation<K, K::State>> Kernel<T> for Adaptive
     type State = K::State;
 
     fn start(&mut self, target: &T, state: &K::State) -> Result<(), StepError> {
+        self.adaptation.check()?;
         self.kernel.start(target, state)
     }
 
@@ -189,6 +203,10 @@ impl<T: ?Sized, K: Kernel<T>, A: Adaptation<K, K::State>> Kernel<T> for Adaptive
 
     fn statistics(&self) -> Vec<Statistic> {
         self.kernel.statistics()
+    }
+
+    fn describe(&self, facts: &mut RunFacts) {
+        self.kernel.describe(facts);
     }
 }
 

@@ -15,12 +15,18 @@
 #![forbid(unsafe_code)]
 
 mod custom;
+mod hamiltonian;
 pub mod linalg;
 mod metric;
 mod metropolis;
 mod random_walk;
+mod warmup;
 
 pub use custom::{Assign, Custom};
+pub use hamiltonian::{
+    Hamiltonian, Jittered, NoUTurn, OneStep, Trajectory, Tuned, hmc, mala, nuts,
+};
 pub use metric::{Metric, MetricError};
 pub use metropolis::{Metropolis, Move, Proposal};
 pub use random_walk::{AdaptiveWalk, RandomWalk, WalkTuner, random_walk};
+pub use warmup::{MetricKind, Tuner};

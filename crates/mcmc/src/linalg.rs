@@ -1,6 +1,7 @@
 //! The dense factorisations that metrics and tuning need. Only this module knows the library behind
-//! them. Each reads the lower triangle of a symmetric matrix.
+//! them. Of a symmetric matrix, the lower triangle is read.
 
+use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, MatRef, Par, Side};
 use ndarray::{Array1, Array2, ArrayView2};
 
@@ -28,6 +29,15 @@ pub(crate) fn inverse_cholesky(matrix: ArrayView2<'_, f64>) -> Option<Array2<f64
         Par::Seq,
     );
     Some(to_array(inverse.as_ref()))
+}
+
+/// The inverse of any square matrix. Absent if it is singular.
+pub fn inverse(matrix: ArrayView2<'_, f64>) -> Option<Array2<f64>> {
+    let inverse = to_array(to_faer(matrix)?.partial_piv_lu().inverse().as_ref());
+    inverse
+        .iter()
+        .all(|entry| entry.is_finite())
+        .then_some(inverse)
 }
 
 /// The eigenvalues, ascending, and orthonormal eigenvectors as columns. Absent unless `matrix` is

@@ -18,7 +18,7 @@ impl Move {
         let log_ratio = self.log_density - current + self.log_correction;
         // Outside the support the correction is often undefined, and it does not matter.
         let outside = self.log_density == f64::NEG_INFINITY;
-        let invalid_density = !outside && (log_ratio.is_nan() || self.log_density == f64::INFINITY);
+        let invalid_density = !outside && (log_ratio.is_nan() || log_ratio == f64::INFINITY);
         let log_ratio = if outside || invalid_density {
             f64::NEG_INFINITY
         } else {

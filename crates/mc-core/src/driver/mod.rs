@@ -221,15 +221,15 @@ impl<T: ?Sized, K: Kernel<T>, O> Run<'_, T, K, O> {
         }
     }
 
-    /// Totals over all chains so far.
+    /// Totals over all chains so far, and what the kernels say of themselves.
     pub fn facts(&self) -> RunFacts {
-        self.chains
-            .iter()
-            .fold(RunFacts::default(), |facts, chain| RunFacts {
-                warmup: facts.warmup + chain.counts.warmup,
-                sampling: facts.sampling + chain.counts.sampling,
-                ..facts
-            })
+        let mut facts = RunFacts::default();
+        for chain in &self.chains {
+            facts.warmup = facts.warmup + chain.counts.warmup;
+            facts.sampling = facts.sampling + chain.counts.sampling;
+            chain.kernel.describe(&mut facts);
+        }
+        facts
     }
 
     /// Each chain's kernel, as tuned so far.

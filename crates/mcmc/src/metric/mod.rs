@@ -4,7 +4,7 @@ mod panels;
 
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 use serde::{Deserialize, Serialize};
 
 use crate::linalg;
@@ -22,8 +22,8 @@ pub enum MetricError {
         /// The scale.
         value: f64,
     },
-    /// A matrix is not square, or has an entry that is not finite.
-    #[error("the matrix must be square and finite")]
+    /// A matrix has the wrong shape, or has an entry that is not finite.
+    #[error("the matrix has the wrong shape or is not finite")]
     Malformed,
     /// A covariance or precision has a direction of zero or negative variance.
     #[error("the matrix is not positive definite")]
@@ -44,6 +44,12 @@ enum Shape {
     Identity,
     Diagonal(Vec<f64>),
     Dense(Matrix),
+    /// A = diag(scales) (I + U diag(stretches) Uᵀ).
+    LowRank {
+        scales: Vec<f64>,
+        directions: Matrix,
+        stretches: Vec<f64>,
+    },
 }
 
 /// A matrix that is ready to multiply vectors from either side.
@@ -81,17 +87,34 @@ impl Metric {
     /// # Errors
     /// If a scale is not positive and finite.
     pub fn diagonal(scales: impl Into<Vec<f64>>) -> Result<Self, MetricError> {
-        let scales = scales.into();
-        match scales
-            .iter()
-            .position(|scale| !(*scale > 0.0 && scale.is_finite()))
+        Ok(Self(Shape::Diagonal(positive(scales.into())?)))
+    }
+
+    /// A Aᵀ = S (I + U (Λ - I) Uᵀ) S: after scaling by S = diag(`scales`), the target has the
+    /// `variances` Λ along the orthonormal columns U of `directions`, and 1 across them. Applying it
+    /// takes O(d r) time for r directions.
+    ///
+    /// # Errors
+    /// If a scale or variance is not positive and finite, or the sizes do not agree.
+    pub fn low_rank(
+        scales: Vec<f64>,
+        directions: Array2<f64>,
+        variances: Vec<f64>,
+    ) -> Result<Self, MetricError> {
+        if directions.dim() != (scales.len(), variances.len())
+            || directions.iter().any(|entry| !entry.is_finite())
         {
-            Some(index) => Err(MetricError::Scale {
-                index: index + 1,
-                value: scales[index],
-            }),
-            None => Ok(Self(Shape::Diagonal(scales))),
+            return Err(MetricError::Malformed);
         }
+        let stretches = positive(variances)?
+            .iter()
+            .map(|variance| variance.sqrt() - 1.0)
+            .collect();
+        Ok(Self(Shape::LowRank {
+            scales: positive(scales)?,
+            directions: directions.into(),
+            stretches,
+        }))
     }
 
     /// A Aᵀ = `covariance`, of which the lower triangle is read.
@@ -128,9 +151,13 @@ impl Metric {
     pub fn dimension(&self) -> Option<usize> {
         match &self.0 {
             Shape::Identity => None,
-            Shape::Diagonal(scales) => Some(scales.len()),
+            Shape::Diagonal(scales) | Shape::LowRank { scales, .. } => Some(scales.len()),
             Shape::Dense(matrix) => Some(matrix.0.entries.nrows()),
         }
+    }
+
+    pub(crate) fn is_dense(&self) -> bool {
+        matches!(self.0, Shape::Dense(_))
     }
 
     /// A as a matrix. `dimension` matters only for the identity.
@@ -139,6 +166,16 @@ impl Metric {
             Shape::Identity => Array2::eye(dimension),
             Shape::Diagonal(scales) => Array2::from_diag(&Array1::from(scales.clone())),
             Shape::Dense(matrix) => matrix.clone().into(),
+            Shape::LowRank {
+                scales,
+                directions,
+                stretches,
+            } => {
+                let directions = &directions.0.entries;
+                let inner = (directions * &aview1(stretches)).dot(&directions.t())
+                    + Array2::<f64>::eye(scales.len());
+                inner * aview1(scales).insert_axis(Axis(1))
+            }
         }
     }
 
@@ -148,7 +185,7 @@ impl Metric {
     /// If a length is not the metric's dimension.
     #[inline]
     pub fn color(&self, white: &[f64], out: &mut [f64]) {
-        self.apply(white, out, |layouts| &layouts.plain);
+        self.apply(white, out, false);
     }
 
     /// `out` = Aᵀ `gradient`: the gradient with respect to the whitened coordinates.
@@ -157,20 +194,67 @@ impl Metric {
     /// If a length is not the metric's dimension.
     #[inline]
     pub fn whiten_gradient(&self, gradient: &[f64], out: &mut [f64]) {
-        self.apply(gradient, out, |layouts| &layouts.transposed);
+        self.apply(gradient, out, true);
     }
 
     #[inline]
-    fn apply(&self, vector: &[f64], out: &mut [f64], side: impl Fn(&Layouts) -> &Panels) {
+    fn apply(&self, vector: &[f64], out: &mut [f64], transposed: bool) {
         assert!(vector.len() == out.len() && self.dimension().is_none_or(|d| d == out.len()));
         match &self.0 {
             Shape::Identity => out.copy_from_slice(vector),
-            Shape::Diagonal(scales) => {
-                for ((out, value), scale) in out.iter_mut().zip(vector).zip(scales) {
-                    *out = value * scale;
+            Shape::Diagonal(scales) => multiply(vector, scales, out),
+            Shape::Dense(matrix) if transposed => matrix.0.transposed.times(vector, out),
+            Shape::Dense(matrix) => matrix.0.plain.times(vector, out),
+            Shape::LowRank {
+                scales,
+                directions,
+                stretches,
+            } => mc_core::with_scratch(out.len(), |between| {
+                if transposed {
+                    multiply(vector, scales, between);
+                    directions.stretch(stretches, between, out);
+                } else {
+                    directions.stretch(stretches, vector, between);
+                    multiply(between, scales, out);
                 }
-            }
-            Shape::Dense(matrix) => side(&matrix.0).times(vector, out),
+            }),
         }
+    }
+}
+
+impl Matrix {
+    /// `out` = (I + U diag(`stretches`) Uᵀ) `vector`.
+    fn stretch(&self, stretches: &[f64], vector: &[f64], out: &mut [f64]) {
+        mc_core::with_scratch(stretches.len(), |along| {
+            self.0.transposed.times(vector, along);
+            along
+                .iter_mut()
+                .zip(stretches)
+                .for_each(|(along, stretch)| *along *= stretch);
+            self.0.plain.times(along, out);
+        });
+        out.iter_mut()
+            .zip(vector)
+            .for_each(|(out, value)| *out += value);
+    }
+}
+
+#[inline]
+fn multiply(vector: &[f64], scales: &[f64], out: &mut [f64]) {
+    for ((out, value), scale) in out.iter_mut().zip(vector).zip(scales) {
+        *out = value * scale;
+    }
+}
+
+fn positive(scales: Vec<f64>) -> Result<Vec<f64>, MetricError> {
+    match scales
+        .iter()
+        .position(|scale| !(*scale > 0.0 && scale.is_finite()))
+    {
+        Some(index) => Err(MetricError::Scale {
+            index: index + 1,
+            value: scales[index],
+        }),
+        None => Ok(scales),
     }
 }
