@@ -1,19 +1,18 @@
 //! `ergodic diagnose`.
 
+mod stein;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use diagnostics::stein::{Sample, Scale};
 use diagnostics::{Draws, Problem, ProblemKind, Summary, Verdict};
 use formats::{DrawsFile, DrawsOptions};
 use serde::Serialize;
 
+use self::stein::Stein;
 use crate::output::{Output, note};
 use crate::report::{self, Page};
-
-/// The p-value at or below which the Stein test fails a run.
-const LEVEL: f64 = 0.01;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -177,53 +176,6 @@ fn carry_problems(file: &DrawsFile, burn_in: usize, verdict: &mut Verdict) -> Re
     Ok(())
 }
 
-/// What the scores add.
-#[derive(Serialize)]
-struct Stein {
-    ksd: f64,
-    ksd_p_value: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    thinned_rows: Option<Vec<usize>>,
-    #[serde(skip)]
-    trace: Vec<f64>,
-}
-
-impl Stein {
-    fn new(args: &Args, file: &DrawsFile, scores: &Draws, burn_in: usize) -> Result<Self> {
-        let scale = match args.kernel {
-            Kernel::Standardized => Scale::Standardized,
-            Kernel::Raw => Scale::Raw,
-        };
-        let sample = Sample::from_draws(&file.draws.skip(burn_in), &scores.skip(burn_in), scale)?;
-        let rows: Vec<_> = file.rows.iter().flat_map(|rows| &rows[burn_in..]).collect();
-        let picked = args.thin_to.map(|count| sample.thin(count as usize));
-        let in_input = |picked: Vec<usize>| picked.iter().map(|&draw| *rows[draw]).collect();
-        let thinned_rows = picked.transpose()?.map(in_input);
-        let test = sample.test(args.seed);
-        let test = test.inspect_err(|reason| note(&format!("No Stein test: {reason}.")));
-        let trace = sample.trace();
-        Ok(Self {
-            ksd: trace[rows.len() - 1],
-            ksd_p_value: test.ok().map(|test| test.p_value),
-            thinned_rows,
-            trace,
-        })
-    }
-
-    fn problem(&self) -> Option<Problem> {
-        let p_value = self.ksd_p_value.filter(|&p_value| p_value <= LEVEL)?;
-        Some(Problem {
-            kind: ProblemKind::Bias,
-            message: format!(
-                "The Stein test finds that the draws do not follow the target of these scores \
-                 (p = {p_value:.3}). Drop any burn-in, check that the scores are gradients of the \
-                 log density on the draws' scale, and take smaller steps or use an exact sampler."
-            ),
-            parameters: Vec::new(),
-        })
-    }
-}
-
 #[derive(Serialize)]
 struct Outcome<'a> {
     chains: usize,
@@ -249,14 +201,7 @@ impl Outcome<'_> {
                 facts.push((label, format!("{count} draws dropped from each chain")));
             }
         }
-        if let Some(stein) = &self.stein {
-            facts.push(("Kernel Stein discrepancy", format!("{:.3e}", stein.ksd)));
-            facts.extend((stein.ksd_p_value).map(|p| ("Stein test", format!("p = {p:.3}"))));
-            facts.extend(stein.thinned_rows.as_ref().map(|rows| {
-                let rows: Vec<_> = rows.iter().map(usize::to_string).collect();
-                ("Thinned rows, counted from 0", rows.join(" "))
-            }));
-        }
+        facts.extend(self.stein.iter().flat_map(Stein::facts));
         (facts.into_iter().map(|(label, fact)| (label.into(), fact))).collect()
     }
 }

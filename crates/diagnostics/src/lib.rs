@@ -45,5 +45,5 @@ pub use stop::StopRule;
 pub use trace::Trace;
 pub use shape::{Density, density, rank_histogram};
 pub use summary::{Summary, summarize};
-pub use table::printable;
+pub use table::{magnitude, printable, rounded};
 pub use verdict::{Problem, ProblemKind, Verdict};

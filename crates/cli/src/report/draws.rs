@@ -9,7 +9,6 @@ use rayon::prelude::*;
 
 use super::frame::{self, escape};
 use super::plots;
-use super::scale::{magnitude, number};
 
 /// The most parameters that get plots, and the most that get a row. They bound the page's size.
 const PLOTTED: usize = 40;
@@ -140,23 +139,7 @@ fn table(rows: &[Row<'_>]) -> String {
 
 fn line(place: usize, row: &Row<'_>) -> String {
     let summary = row.summary;
-    let error = summary.mcse_mean.and_then(magnitude);
-    let last = match summary.sd.and_then(magnitude) {
-        Some(sd) => (sd - 2).min(error.unwrap_or(sd)),
-        None => summary.mean.and_then(magnitude).unwrap_or(0) - 5,
-    };
-    let cells = [
-        (summary.mean, last),
-        (summary.mcse_mean, error.map_or(last, |first| first - 1)),
-        (summary.sd, last),
-        (summary.q5, last),
-        (summary.q50, last),
-        (summary.q95, last),
-        (summary.ess_bulk, 0),
-        (summary.ess_tail, 0),
-        (summary.rhat, -3),
-    ];
-    let cells = cells.map(|(value, last)| value.map_or("-".into(), |value| number(value, last)));
+    let [_, cells @ ..] = summary.cells();
     let mut name = escape(&summary.name);
     if place < PLOTTED {
         name = format!("<a href=\"#p{}\">{name}</a>", row.column);

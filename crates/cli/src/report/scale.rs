@@ -1,21 +1,6 @@
 //! Axes: where a value falls, and how ticks are written.
 
-/// The power of ten of the leading digit.
-pub(super) fn magnitude(value: f64) -> Option<i32> {
-    (value != 0.0 && value.is_finite()).then(|| value.abs().log10().floor() as i32)
-}
-
-/// `value` down to the digit worth 10^`last`.
-pub(super) fn number(value: f64, last: i32) -> String {
-    match magnitude(value) {
-        None => value.abs().to_string(),
-        Some(first) if last > 4 || (last < -5 && first < -3) => {
-            format!("{value:.*e}", (first - last).clamp(0, 16) as usize)
-        }
-        Some(_) if last <= 0 && value.abs() < 0.5 * 10_f64.powi(last) => "0".into(),
-        Some(_) => format!("{value:.*}", (-last).clamp(0, 20) as usize),
-    }
-}
+use diagnostics::{magnitude, rounded};
 
 /// The range of an axis.
 #[derive(Clone, Copy)]
@@ -82,13 +67,13 @@ impl Scale {
             let value = (first + index) * step;
             if self.log {
                 let power = 10_f64.powf(value);
-                (power, number(power, value as i32))
+                (power, rounded(power, value as i32))
             } else if far {
-                (value, format!("+{}", number(index * step, last)))
+                (value, format!("+{}", rounded(index * step, last)))
             } else {
-                (value, number(value, last))
+                (value, rounded(value, last))
             }
         });
-        (ticks.collect(), far.then(|| number(first * step, last)))
+        (ticks.collect(), far.then(|| rounded(first * step, last)))
     }
 }

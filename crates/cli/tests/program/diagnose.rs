@@ -87,3 +87,45 @@ fn a_report_replaces_only_a_report() {
     }
     assert!(folder.read("r.html").contains("<svg"));
 }
+
+#[test]
+fn scores_give_a_verdict_despite_constants_and_length() {
+    for (count, key) in [(2000, "ksd_p_value"), (100_001, "polynomial_p_value")] {
+        for (sd, code) in [(1.0, 0), (1.3, 3)] {
+            let (folder, mut rng) = (Folder::new(), Stream::new(1, 0));
+            let draws: Vec<f64> = (0..count).map(|_| sd * rng.normal()).collect();
+            for (name, sign) in [("x.csv", 1.0), ("s.csv", -1.0)] {
+                let rows: String = draws.iter().map(|x| format!("7,{}\n", sign * x)).collect();
+                folder.write(name, &format!("c,x\n{rows}"));
+            }
+            let result = json(
+                folder
+                    .run("diagnose x.csv --json --scores s.csv")
+                    .code(code),
+            );
+            assert!(result[key].is_f64() && result["stein_notes"][0].is_string());
+            assert_eq!(has(&result, "bias"), code == 3);
+        }
+    }
+}
+
+#[test]
+fn a_copy_of_a_chain_is_no_second_chain() {
+    let folder = Folder::normal(1.0, 0);
+    folder.write("copy.csv", &folder.read("x.csv"));
+    let result = json(folder.run("diagnose x.csv copy.csv --json").code(3));
+    assert!(has(&result, "duplicate_chains"));
+    folder.run("diagnose x.csv s.csv").code(0);
+}
+
+#[test]
+fn a_fit_reaches_the_ess_asked_for_and_writes_its_report() {
+    let folder = Folder::new();
+    let line = "t.csv --sampler rwm --seed 1 --ess 3000 --out run --json";
+    let fit = json(folder.fit(line).code(0));
+    let rows = fit["parameters"].as_array().unwrap().iter();
+    let sizes = rows.map(|row| row["ess_bulk"].as_f64().unwrap());
+    assert!((3000.0..6000.0).contains(&sizes.fold(f64::INFINITY, f64::min)));
+    let page = folder.read("run/report.html");
+    assert!(page.contains("Nothing speaks against") && page.contains("<h3>V2</h3>"));
+}

@@ -1,5 +1,6 @@
 //! What speaks against a run, in words that say what to do.
 
+mod duplicates;
 mod parameters;
 mod sampler;
 pub(crate) mod thresholds;
@@ -26,6 +27,8 @@ pub enum ProblemKind {
     TooShort,
     /// A chain never moves.
     Stuck,
+    /// Two chains have the same draws.
+    DuplicateChains,
     /// Draws or log densities are NaN or infinite.
     NonFinite,
     /// The first draws are still on their way from the start.
@@ -80,6 +83,7 @@ impl Verdict {
             sampler::invalid_densities(draws),
             sampler::too_short(draws),
             parameters::stuck(rows),
+            duplicates::duplicate_chains(draws),
             sampler::divergences(draws),
             parameters::burn_in(rows, transients),
             parameters::rhat(rows),
