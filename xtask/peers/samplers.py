@@ -85,5 +85,38 @@ def random_walk(dimension: int, scale: float, steps: int) -> Reply:
     )
 
 
+def nuts(table: str, out: str) -> Reply:
+    """Four chains with the default 1000 steps of warm-up, in turn or vectorised."""
+    values = np.load(table)
+    x, y = jnp.asarray(values[:, 1:]), jnp.asarray(values[:, 0])
+
+    def log_density(theta: Array) -> Array:
+        return log_prior(theta) + jnp.sum(log_likelihood(theta, (x, y)))
+
+    def chain(key: Array) -> Array:
+        start_key, warmup_key, draws_key = jax.random.split(key, 3)
+        start = jax.random.uniform(start_key, (x.shape[1],), minval=-2, maxval=2)
+        warmup = blackjax.window_adaptation(blackjax.nuts, log_density)
+        (state, tuned), _ = warmup.run(warmup_key, start)
+        sampler = blackjax.nuts(log_density, **tuned)
+
+        def advance(state: Any, key: Array) -> tuple[Any, Array]:
+            state, _ = sampler.step(key, state)
+            return state, state.position
+
+        return jax.lax.scan(advance, state, jax.random.split(draws_key, 1000))[1]
+
+    keys = jax.random.split(jax.random.key(1), 4)
+
+    def time_chains(run: Callable[[Array], Array]) -> tuple[float, Array]:
+        compiled = jax.jit(run)
+        return fastest(lambda: jax.block_until_ready(compiled(keys)), repeats=2)
+
+    ways = [jax.vmap(chain), lambda keys: jax.lax.map(chain, keys)]
+    seconds, draws = min(map(time_chains, ways), key=lambda timed: timed[0])
+    np.save(out, np.asarray(draws))
+    return {"seconds": seconds}
+
+
 if __name__ == "__main__":
-    serve(sgld, random_walk)
+    serve(sgld, random_walk, nuts)

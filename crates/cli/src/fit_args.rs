@@ -65,7 +65,7 @@ pub(crate) struct FileArgs {
 pub(crate) struct SamplerArgs {
     /// The sampler
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("rwm", Sampler::Rwm), ("sgld", Sampler::Sgld)]))]
+    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sgld", Sampler::Sgld)]))]
     sampler: Sampler,
     /// Run until every bulk ESS reaches this, or 100 times as many draws are kept
     #[arg(long, value_name = "N", default_value_t = 1000.0, value_parser = positive, conflicts_with = "draws")]
@@ -88,7 +88,7 @@ pub(crate) struct SamplerArgs {
     /// The bias allowed to a stochastic-gradient sampler, in sds
     #[arg(long, value_name = "T", default_value_t = 0.1, value_parser = positive)]
     tolerance: f64,
-    /// The Langevin step h, or the sd of a random walk's proposal [default: chosen]
+    /// The Langevin step h, NUTS's leapfrog step, or the sd of a random walk's proposal [default: chosen]
     #[arg(long, value_name = "H", value_parser = positive)]
     step_size: Option<f64>,
     /// Rows in a minibatch [default: chosen]

@@ -14,14 +14,16 @@ pub enum Error {
         /// The entry.
         value: f64,
     },
-    /// A response is impossible under the likelihood.
-    #[error("the response in row {row} is {value}, but it must be {wanted}")]
-    Response {
+    /// A response, weight or offset is impossible.
+    #[error("row {row} of the {what} is {value}, but it must be {wanted}")]
+    Observation {
+        /// "responses", "weights" or "offsets".
+        what: &'static str,
         /// The row.
         row: usize,
-        /// The response.
+        /// The value.
         value: f64,
-        /// What the likelihood allows.
+        /// What is allowed.
         wanted: &'static str,
     },
     /// Two parts of a model differ in size.

@@ -2,24 +2,30 @@
 //!
 //! ```
 //! use langevin::Laplace;
-//! use models::{Design, GaussianPrior, Logistic, Scaling};
+//! use models::{Design, GaussianPrior, Glm, Logistic, Scaling};
 //! use ndarray::array;
 //!
 //! let design = Design::new(array![[-2.0], [-1.0], [0.5], [1.0], [2.0]].view())?;
 //! let scaling = Scaling::none(1, false);
-//! let model = Logistic::new(design, &[0.0, 1.0, 0.0, 1.0, 1.0], scaling, GaussianPrior::Raw(2.5))?;
+//! let model = Glm::new(Logistic, design, vec![0.0, 1.0, 0.0, 1.0, 1.0], scaling, GaussianPrior::Raw(2.5))?;
 //! assert!(Laplace::find(&model, &[0.0])?.mode[0] > 0.0);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod densities;
 mod design;
 mod error;
-mod logistic;
+mod ising;
+mod glm;
+mod likelihood;
 mod scaling;
 mod simulate;
 
-pub use design::Design;
+pub use densities::TestDensity;
+pub use design::{BLOCK, ColumnSummary, Design};
 pub use error::Error;
-pub use logistic::Logistic;
-pub use scaling::{GaussianPrior, Scaling};
+pub use ising::{Flip, Ising, Lattice};
+pub use glm::{GaussianPrior, Glm, Observations};
+pub use likelihood::{Likelihood, Logistic, Terms};
+pub use scaling::Scaling;
 pub use simulate::Simulated;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use diagnostics::{StopRule, Summary, summarize};
 use langevin::{Laplace, Posterior, SgldOptions, SgldPlan};
 use mc_core::{Draws, Kernel, Progress, Recorder, Run, Settings};
-use mcmc::{Metric, Metropolis, RandomWalk};
+use mcmc::{Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Trajectory};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, FitOptions, Precondition, Regression, Sampler};
@@ -14,11 +14,11 @@ use crate::{Error, FitOptions, Precondition, Regression, Sampler};
 const MAX_VALUES: u64 = 500_000_000;
 /// A run gives up on its ESS after this many draws for each one wanted.
 const DRAWS_PER_ESS: f64 = 100.0;
+/// The mode and its curvature leave NUTS little to learn.
+const NUTS_WARMUP: u64 = 300;
 /// The most steps for each draw that are chosen unasked. A chain that needs more is told so by the
 /// verdict, instead of running without end.
 const MAX_AUTOMATIC_THIN: u64 = 1000;
-/// Up to this many rows × parameters², the exact random walk is quick enough.
-const RANDOM_WALK_BUDGET: usize = 2_000_000;
 
 /// The settings that a fit ran with, given or chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,17 @@ pub struct Tuning {
     pub step_size: Option<f64>,
     /// Rows in a minibatch.
     pub batch_size: Option<usize>,
+}
+
+impl Tuning {
+    fn exact(Settings { warmup, thin, .. }: Settings, options: &FitOptions) -> Self {
+        Self {
+            warmup,
+            thin,
+            step_size: options.step_size,
+            batch_size: None,
+        }
+    }
 }
 
 /// A posterior with its errors.
@@ -84,7 +95,7 @@ impl Regression {
         options.check()?;
         let dimension = self.names().len();
         settings(options, dimension, 1, 0)?;
-        let laplace = Laplace::find(&self.potential, &vec![0.0; dimension])?;
+        let laplace = Laplace::find(&self.potential, &self.potential.origin())?;
         let mut job = Job {
             model: self,
             options,
@@ -93,13 +104,27 @@ impl Regression {
             began,
             warmup_seconds: 0.0,
         };
-        let small = self.rows().saturating_mul(dimension * dimension) <= RANDOM_WALK_BUDGET;
-        let (sampler, (draws, tuning)) = match options.sampler {
-            Sampler::Rwm => (Sampler::Rwm, job.random_walk()?),
-            Sampler::Auto if small && !options.asks_for_minibatches() => {
-                (Sampler::Rwm, job.random_walk()?)
+        let sampler = match options.sampler {
+            Sampler::Auto if options.asks_for_minibatches() => Sampler::Sgld,
+            Sampler::Auto => Sampler::Nuts,
+            chosen => chosen,
+        };
+        let (draws, tuning) = match sampler {
+            Sampler::Auto | Sampler::Nuts => {
+                job.hamiltonian(NoUTurn::default(), options.step_size, 1, NUTS_WARMUP)?
             }
-            Sampler::Auto | Sampler::Sgld => (Sampler::Sgld, job.sgld()?),
+            Sampler::Mala => {
+                // An independent draw takes about d^(1/3) steps, and MALA's h is the square of a leapfrog step.
+                let thin = (dimension as f64).cbrt().ceil() as u64 + 1;
+                job.hamiltonian(
+                    OneStep::default(),
+                    options.step_size.map(f64::sqrt),
+                    thin,
+                    500 * thin,
+                )?
+            }
+            Sampler::Rwm => job.random_walk()?,
+            Sampler::Sgld => job.sgld()?,
         };
         let (warmup_seconds, tally) = (
             job.warmup_seconds,
@@ -167,12 +192,37 @@ impl Job<'_> {
             match self.options.precondition.unwrap_or(Precondition::Dense) {
                 Precondition::Dense => self.laplace.metric.clone(),
                 Precondition::Diagonal => self.laplace.diagonal_metric(),
-                Precondition::None => {
-                    Metric::from_factor(self.model.potential.scaling().to_scaled_matrix())
-                        .map_err(|cause| Error::Options(cause.to_string()))?
-                }
+                Precondition::None => Metric::from_factor(self.model.potential.raw_jacobian(true))
+                    .map_err(|cause| Error::Options(cause.to_string()))?,
             },
         )
+    }
+
+    fn hamiltonian<R>(
+        &mut self,
+        trajectory: R,
+        leapfrog_step: Option<f64>,
+        thin: u64,
+        warmup: u64,
+    ) -> Result<(Draws, Tuning), Error>
+    where
+        R: Trajectory + Clone + Send,
+    {
+        let (options, dimension) = (self.options, self.laplace.mode.len());
+        let settings = settings(options, dimension, thin, warmup)?;
+        let step_size = leapfrog_step.unwrap_or((dimension as f64).powf(-0.25));
+        let kernel = Hamiltonian::new(trajectory, step_size).with_metric(self.metric()?);
+        let target = Posterior(&self.model.potential);
+        let draws = if leapfrog_step.is_some() {
+            self.run(&target, kernel, settings)?
+        } else {
+            let mut kernel = kernel.adaptive();
+            if options.precondition.is_some() {
+                kernel.adaptation.metric = MetricKind::Fixed;
+            }
+            self.run(&target, kernel, settings)?
+        };
+        Ok((draws, Tuning::exact(settings, options)))
     }
 
     fn random_walk(&mut self) -> Result<(Draws, Tuning), Error> {
@@ -197,16 +247,7 @@ impl Job<'_> {
             }
             self.run(&target, kernel, settings)?
         };
-        let Settings { warmup, thin, .. } = settings;
-        Ok((
-            draws,
-            Tuning {
-                warmup,
-                thin,
-                step_size: options.step_size,
-                batch_size: None,
-            },
-        ))
+        Ok((draws, Tuning::exact(settings, options)))
     }
 
     fn sgld(&mut self) -> Result<(Draws, Tuning), Error> {
@@ -223,7 +264,7 @@ impl Job<'_> {
         let settings = settings(options, self.laplace.mode.len(), thin, 50 * thin)?;
         let mut draws = self.run(potential, plan.kernel.clone(), settings)?;
         draws.facts.warmup.rows += plan.rows_visited;
-        draws.facts.bias = Some(plan.bias(potential.scaling().to_raw_matrix().view()));
+        draws.facts.bias = Some(plan.bias(potential.raw_jacobian(false).view()));
         let Settings { warmup, thin, .. } = settings;
         let (step_size, batch_size) = (Some(plan.step_size), Some(plan.batch_size));
         Ok((
@@ -241,9 +282,9 @@ impl Job<'_> {
     where
         K: Kernel<T, State = [f64]> + Clone + Send,
     {
-        let scaling = self.model.potential.scaling();
+        let potential = &self.model.potential;
         let recorder = Recorder::derived(self.model.names(), |theta: &[f64], row| {
-            scaling.to_raw(theta, row)
+            potential.to_raw(theta, row)
         });
         let mut run = Run::new(target, kernel, self.laplace.start(), recorder, settings)?;
         self.warmup_seconds = self.began.elapsed().as_secs_f64();

@@ -2,7 +2,7 @@
 
 use formats::Table;
 use langevin::Potential;
-use models::{Design, GaussianPrior, Logistic, Scaling};
+use models::{Design, GaussianPrior, Glm, Logistic, Scaling};
 
 use crate::{Error, Spec};
 
@@ -14,7 +14,7 @@ const MAX_MAGNITUDE: f64 = 1e100;
 /// A regression that is ready to be [fitted](Self::fit). The [crate docs](crate) have an example.
 #[derive(Debug)]
 pub struct Regression {
-    pub(crate) potential: Logistic,
+    pub(crate) potential: Glm<Logistic>,
     names: Vec<String>,
     notes: Vec<String>,
 }
@@ -84,9 +84,12 @@ impl Regression {
             .into_iter()
             .chain(columns.iter().map(|&j| table.names()[j].clone()))
             .collect();
-        let scaling = Scaling::standardizing(&design, spec.intercept);
+        let scaling = Scaling::standardizing(
+            design.summarize(None).into_iter().enumerate(),
+            spec.intercept,
+        );
         Ok(Self {
-            potential: Logistic::new(design, &responses, scaling, prior)?,
+            potential: Glm::new(Logistic, design, responses, scaling, prior)?,
             names,
             notes,
         })

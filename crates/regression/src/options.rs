@@ -10,9 +10,13 @@ use crate::Error;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Sampler {
-    /// Chosen by cost.
+    /// NUTS, unless an option asks for minibatches.
     #[default]
     Auto,
+    /// The No-U-Turn sampler: exact, and every gradient reads every row.
+    Nuts,
+    /// The Metropolis-adjusted Langevin algorithm: exact, with one gradient a step.
+    Mala,
     /// Random-walk Metropolis: exact, but every step reads every row.
     Rwm,
     /// Stochastic-gradient Langevin dynamics: slightly biased, and a step reads a few rows.
@@ -24,6 +28,8 @@ impl Sampler {
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
+            Self::Nuts => "nuts",
+            Self::Mala => "mala",
             Self::Rwm => "rwm",
             Self::Sgld => "sgld",
         }
@@ -60,7 +66,7 @@ pub struct FitOptions {
     pub warmup: Option<u64>,
     /// Steps for each kept draw.
     pub thin: Option<u64>,
-    /// SGLD's h, or the sd of a random walk's proposal.
+    /// The h of SGLD or MALA, NUTS's leapfrog step, or the sd of a random walk's proposal.
     pub step_size: Option<f64>,
     /// Rows in a minibatch.
     pub batch_size: Option<usize>,
@@ -103,8 +109,8 @@ impl FitOptions {
     pub fn check(&self) -> Result<(), Error> {
         let cause = match self.sampler {
             _ if !(self.ess > 0.0 && self.ess.is_finite()) => "the ESS must be a positive number",
-            Sampler::Rwm if self.asks_for_minibatches() => {
-                "--batch-size and --gradient apply to stochastic-gradient samplers only, not to rwm"
+            Sampler::Nuts | Sampler::Mala | Sampler::Rwm if self.asks_for_minibatches() => {
+                "--batch-size and --gradient apply to stochastic-gradient samplers only"
             }
             Sampler::Auto if self.step_size.is_some() => {
                 "a step size means something else to each sampler, so --step-size needs --sampler"

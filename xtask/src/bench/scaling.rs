@@ -19,6 +19,13 @@ struct Case {
 
 const CASES: &[Case] = &[
     Case {
+        name: "nuts",
+        size: "1000 x 25",
+        speed_up: true,
+        megabytes: None,
+        seconds: super::steps::nuts_seconds,
+    },
+    Case {
         name: "summary",
         size: "4 x 1000 x 1000",
         speed_up: true,

@@ -1,17 +1,18 @@
-//! The cost of one step of a sampler, and of one normal draw.
+//! The cost of one step or effective draw of a sampler, and of one normal draw.
 
 use std::hint::black_box;
 
-use anyhow::{Result, ensure};
-use langevin::Laplace;
+use anyhow::{Context, Result, ensure};
+use diagnostics::{Draws, ParameterSummary, Summary, summarize};
+use langevin::{Laplace, Posterior};
 use mc_core::rand::{RngExt, SeedableRng};
 use mc_core::{Fold, Kernel, Moments, Run, Settings, Start, Stream, rand_distr};
 use mcmc::{Metropolis, RandomWalk};
-use models::{Design, GaussianPrior, Logistic, Scaling};
+use models::{Design, GaussianPrior, Glm, Logistic, Scaling, Simulated};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::harness::{Comparison, fastest, logistic_data, peer};
+use super::harness::{Comparison, data_file, fastest, logistic_data, peer};
 
 /// A timed chain, with the mean and sd of each coordinate.
 #[derive(Deserialize)]
@@ -86,18 +87,24 @@ fn compare(ours: &Timed, theirs: &Timed, steps: u64) -> Result<Comparison> {
     })
 }
 
-fn sgld(rows: usize, columns: usize, batch: usize, steps: u64) -> Result<Comparison> {
-    let (data, table) = logistic_data(rows, columns)?;
+/// No intercept, and the prior N(0, 10 I).
+fn logistic_model(data: &Simulated) -> Result<Glm<Logistic>> {
     let (design, scaling) = (
         Design::new(data.predictors.view())?,
-        Scaling::none(columns, false),
+        Scaling::none(data.coefficients.len(), false),
     );
-    let model = Logistic::new(
+    Ok(Glm::new(
+        Logistic,
         design,
-        &data.responses,
+        data.responses.clone(),
         scaling,
         GaussianPrior::Raw(10.0_f64.sqrt()),
-    )?;
+    )?)
+}
+
+fn sgld(rows: usize, columns: usize, batch: usize, steps: u64) -> Result<Comparison> {
+    let (data, table) = logistic_data(rows, columns)?;
+    let model = logistic_model(&data)?;
     let start = Laplace::find(&model, &vec![0.0; columns])?.mode;
     // Large enough that both chains mix well within the run, so their answers can be compared.
     let step_size = 1.0 / rows as f64;
@@ -156,4 +163,57 @@ pub(super) fn normals() -> Result<Comparison> {
         ours: time(&mut |buffer| stream.fill_normal(buffer))?,
         peer: time(&mut |buffer| buffer.fill_with(|| xoshiro.sample(rand_distr::StandardNormal)))?,
     })
+}
+
+/// Four chains of 1000 draws after the default warm-up, on 1000 rows by 25 columns.
+fn nuts_run(data: &Simulated) -> Result<(f64, Summary)> {
+    let model = logistic_model(data)?;
+    let start = || Start::dispersed(data.coefficients.len());
+    let (seconds, draws) = fastest(|| {
+        Ok(mc_core::sample(
+            &Posterior(&model),
+            mcmc::nuts(),
+            start(),
+            Settings::new(1),
+        )?)
+    })?;
+    Ok((seconds, summarize(&draws)))
+}
+
+pub(super) fn nuts_seconds() -> Result<f64> {
+    Ok(nuts_run(&logistic_data(1000, 25)?.0)?.0)
+}
+
+/// The time for each effective draw of the worst parameter. One estimator of ESS judges both sides.
+pub(super) fn nuts() -> Result<Comparison> {
+    let ((data, table), file) = (logistic_data(1000, 25)?, data_file("nuts-draws.npy")?);
+    let (our_seconds, ours) = nuts_run(&data)?;
+    let peer_seconds: f64 = peer::<serde_json::Value>(
+        "samplers",
+        "nuts",
+        json!({"table": table, "out": file}),
+    )?["seconds"]
+        .as_f64()
+        .context("the peer gave no time")?;
+    let theirs = summarize(&Draws::from_array(
+        ndarray_npy::read_npy::<_, ndarray::Array3<f64>>(file)?.view(),
+    )?);
+    let timed = |seconds: f64, summary: &Summary| {
+        let column = |pick: fn(&ParameterSummary) -> Option<f64>| {
+            summary
+                .parameters
+                .iter()
+                .filter_map(pick)
+                .collect::<Vec<_>>()
+        };
+        let least_ess = column(|row| row.ess_bulk)
+            .into_iter()
+            .fold(f64::INFINITY, f64::min);
+        Timed {
+            seconds: seconds / least_ess,
+            mean: column(|row| row.mean),
+            sd: column(|row| row.sd),
+        }
+    };
+    compare(&timed(our_seconds, &ours), &timed(peer_seconds, &theirs), 1)
 }

@@ -9,6 +9,8 @@ use super::{Check, read_json};
 
 /// The reference's name under `fits/`, the sampler, and how close it must come.
 const FITS: &[(&str, &str, Tolerance)] = &[
+    ("wells", "nuts", Tolerance::StandardErrors(4.0)),
+    ("wells", "mala", Tolerance::StandardErrors(4.0)),
     ("wells", "rwm", Tolerance::StandardErrors(4.0)),
     ("wells", "sgld", Tolerance::Sds(0.1)),
 ];

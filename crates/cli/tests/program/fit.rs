@@ -20,11 +20,11 @@ fn json_has_the_promised_keys() {
 #[test]
 fn format_and_threads_do_not_change_the_draws() {
     let folder = Folder::new();
-    for sampler in ["rwm", "sgld"] {
+    for sampler in ["nuts", "mala", "rwm", "sgld"] {
         let [first, rest @ ..] = ["t.csv --threads 1", "t.csv --threads 2", "t.npy"].map(|how| {
             folder
                 .fit(&format!(
-                    "{how} --sampler {sampler} --seed 1 --out run --force"
+                    "{how} --sampler {sampler} --draws 1000 --seed 1 --out run --force"
                 ))
                 .code(0);
             folder.read("run/chain-4.csv")

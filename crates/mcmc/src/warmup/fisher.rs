@@ -13,6 +13,8 @@ use crate::{Metric, MetricError};
 
 /// Added to both scaled covariances, so that unseen directions keep the diagonal's scale.
 const RIDGE: f64 = 1e-7;
+/// With fewer draws than coordinates, a small ridge would pair each true direction with a false one.
+const SCARCE_RIDGE: f64 = 1e-2;
 /// A low-rank metric corrects the directions whose variance is off by more than this factor.
 const LOW_RANK_CUTOFF: f64 = 2.0;
 /// The share of the held-out divergence by which a richer metric must win.
@@ -122,7 +124,12 @@ impl Evidence<'_> {
             (draws, gradients) = (draws.dot(&span), gradients.dot(&span));
             basis = Some(span);
         }
-        let ridge = Array2::<f64>::eye(draws.ncols()) * RIDGE;
+        let ridge = Array2::<f64>::eye(draws.ncols())
+            * if self.draws.nrows() > self.draws.ncols() {
+                RIDGE
+            } else {
+                SCARCE_RIDGE
+            };
         let (of_draws, of_gradients) = (
             draws.t().dot(&draws) + &ridge,
             gradients.t().dot(&gradients) + &ridge,

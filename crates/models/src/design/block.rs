@@ -1,16 +1,16 @@
-//! Products with a few rows of a design, which stay in the first-level cache between the two.
+//! A pass over the data goes a few rows at a time, so that they stay in the first-level cache between
+//! the product with the coefficients and the sum for the gradient.
 
 use std::ops::Range;
 
 use langevin::Batch;
-use mc_core::simd::{Lanes, Simd};
+use mc_core::simd::Simd;
 
-use super::Design;
+use super::LINE;
 
-/// Rows in a block: a multiple of every register's width.
-pub(crate) const BLOCK: usize = 32;
-/// Rows that share each load of the coefficients, and hide each other's latency.
-const GROUP: usize = 8;
+/// The rows that a [`Likelihood`](crate::Likelihood) is given at once: a multiple of every register's
+/// width.
+pub const BLOCK: usize = 32;
 
 /// The rows of a pass over the data.
 #[derive(Clone, Debug)]
@@ -31,121 +31,93 @@ impl Rows<'_> {
 
 /// Up to [`BLOCK`] rows. Places beyond the last row repeat it with weight 0, so loops need no tail.
 pub(crate) struct Block<'a> {
-    design: &'a Design,
-    /// Where each row begins among the design's values.
-    offsets: [usize; BLOCK],
-    /// The rows to fetch while these are worked on.
-    upcoming: &'a [usize],
-    /// The places in use, rounded up to whole groups.
-    pub(crate) used: usize,
+    pub(crate) rows: [usize; BLOCK],
     pub(crate) weights: [f64; BLOCK],
+    /// The places in use, rounded up to whole registers.
+    pub(crate) used: usize,
+    /// Whether every place holds the row after the one before.
+    consecutive: bool,
+    /// The rows to fetch while these are worked on.
+    pub(crate) upcoming: &'a [usize],
 }
 
 impl<'a> Block<'a> {
     /// The rows of the pass from its `first` on.
     #[inline(always)]
-    pub(crate) fn new(design: &'a Design, rows: &Rows<'a>, first: usize) -> Self {
-        let count = (rows.len() - first).min(BLOCK);
-        let (mut offsets, mut weights, mut upcoming) = ([0; BLOCK], [0.0; BLOCK], &[][..]);
-        match rows {
+    pub(crate) fn new(pass: &Rows<'a>, first: usize) -> Self {
+        let count = (pass.len() - first).min(BLOCK);
+        let (mut rows, mut weights, mut upcoming) = ([0; BLOCK], [0.0; BLOCK], &[][..]);
+        match pass {
             Rows::Range(range) => {
                 for k in 0..BLOCK {
-                    offsets[k] = range.start + first + k.min(count - 1);
+                    rows[k] = range.start + first + k.min(count - 1);
                     weights[k] = f64::from(k < count);
                 }
             }
             Rows::Batch(batch) if count == BLOCK => {
-                offsets.copy_from_slice(&batch.rows[first..][..BLOCK]);
+                rows.copy_from_slice(&batch.rows[first..][..BLOCK]);
                 weights.copy_from_slice(&batch.weights[first..][..BLOCK]);
-                upcoming = &batch.rows[first + BLOCK..];
+                upcoming = &batch.rows[first + BLOCK..batch.rows.len().min(first + 2 * BLOCK)];
             }
             Rows::Batch(batch) => {
-                offsets.fill(batch.rows[first + count - 1]);
-                offsets[..count].copy_from_slice(&batch.rows[first..]);
+                rows.fill(batch.rows[first + count - 1]);
+                rows[..count].copy_from_slice(&batch.rows[first..]);
                 weights[..count].copy_from_slice(&batch.weights[first..]);
             }
         }
-        for offset in &mut offsets {
-            *offset *= design.stride;
-        }
+        let consecutive = count == BLOCK && matches!(pass, Rows::Range(_));
         Self {
-            design,
-            offsets,
-            upcoming,
-            used: count.next_multiple_of(GROUP),
+            rows,
             weights,
+            used: count.next_multiple_of(LINE),
+            consecutive,
+            upcoming,
         }
     }
 
-    /// Starts fetching the next block's rows.
+    /// This block's entries of a vector that has one for each row.
     #[inline(always)]
-    pub(crate) fn prefetch_next(&self) {
-        self.design
-            .prefetch(&self.upcoming[..self.upcoming.len().min(BLOCK)]);
-    }
-
-    #[inline(always)]
-    fn group<S: Simd>(&self, first: usize, registers: usize) -> [&'a [S::f64s]; GROUP] {
-        let (values, mut group) = (self.design.values(), [&[][..]; GROUP]);
-        for (row, &offset) in group.iter_mut().zip(&self.offsets[first..first + GROUP]) {
-            *row =
-                &S::as_simd_f64s(&values[offset..offset + registers * S::F64_LANES]).0[..registers];
-        }
-        group
-    }
-
-    #[inline(always)]
-    pub(crate) fn responses(&self, out: &mut [f64; BLOCK]) {
-        let values = self.design.values();
-        for (response, offset) in out[..self.used].iter_mut().zip(&self.offsets) {
-            *response = values[offset + self.design.columns];
+    pub(crate) fn gather(&self, values: &[f64], out: &mut [f64; BLOCK]) {
+        if self.consecutive {
+            out.copy_from_slice(&values[self.rows[0]..][..BLOCK]);
+        } else {
+            out[..self.used]
+                .iter_mut()
+                .zip(&self.rows)
+                .for_each(|(out, &row)| *out = values[row]);
         }
     }
+}
 
-    /// Each row times the padded `coefficients`.
-    #[inline(always)]
-    pub(crate) fn times<S: Simd>(&self, simd: S, coefficients: &[f64], out: &mut [f64; BLOCK]) {
-        let zero = Lanes::splat(simd, 0.0);
-        let registers = self.design.columns.div_ceil(S::F64_LANES);
-        let coefficients = &S::as_simd_f64s(coefficients).0[..registers];
-        for first in (0..self.used).step_by(GROUP) {
-            let (group, mut sums) = (self.group::<S>(first, registers), [zero; GROUP]);
-            for (v, &coefficient) in coefficients.iter().enumerate() {
-                for k in 0..GROUP {
-                    sums[k] = zero
-                        .with(group[k][v])
-                        .mul_add(zero.with(coefficient), sums[k]);
-                }
-            }
-            for (out, sum) in out[first..first + GROUP].iter_mut().zip(sums) {
-                *out = sum.sum();
-            }
-        }
-    }
+/// A way of storing a design. Coefficients are padded to [`Design::padded_width`](super::Design).
+pub(crate) trait Layout {
+    /// The partial sums that [`add_combination`](Self::add_combination) keeps for each column.
+    const PARTS: usize = 1;
 
-    /// Adds the rows, times `factors`, to the padded `sum`. Its padding is left with rubbish.
-    #[inline(always)]
-    pub(crate) fn add_combination<S: Simd>(
+    /// Each row times `coefficients`.
+    fn times<S: Simd>(
         &self,
         simd: S,
+        block: &Block<'_>,
+        coefficients: &[f64],
+        out: &mut [f64; BLOCK],
+    );
+
+    /// Adds the rows, times `factors`, to `sum`. Its padding may be left with rubbish.
+    fn add_combination<S: Simd>(
+        &self,
+        simd: S,
+        block: &Block<'_>,
         factors: &[f64; BLOCK],
         sum: &mut [f64],
-    ) {
-        let zero = Lanes::splat(simd, 0.0);
-        let registers = self.design.columns.div_ceil(S::F64_LANES);
-        let sum = &mut S::as_mut_simd_f64s(sum).0[..registers];
-        for first in (0..self.used).step_by(GROUP) {
-            let (group, mut by) = (self.group::<S>(first, registers), [zero; GROUP]);
-            for (by, &factor) in by.iter_mut().zip(&factors[first..first + GROUP]) {
-                *by = zero.constant(factor);
-            }
-            for (v, sum) in sum.iter_mut().enumerate() {
-                let mut halves = [zero, zero];
-                for k in 0..GROUP {
-                    halves[k % 2] = zero.with(group[k][v]).mul_add(by[k], halves[k % 2]);
-                }
-                *sum = (zero.with(*sum) + (halves[0] + halves[1])).raw();
-            }
-        }
+    );
+
+    /// The block's `responses`.
+    #[inline(always)]
+    fn responses(&self, block: &Block<'_>, responses: &[f64], out: &mut [f64; BLOCK]) {
+        block.gather(responses, out);
     }
+
+    /// Asks for `rows` and their `responses` to be brought into the cache.
+    fn prefetch(&self, rows: &[usize], responses: &[f64]);
 }

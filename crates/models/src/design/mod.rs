@@ -1,27 +1,36 @@
-//! The predictors of a regression, laid out for rows that are read in random order.
+//! The predictors of a regression, in the layouts that its passes over the data need.
 
 mod block;
+mod dense;
+mod panels;
+mod sparse;
+mod summary;
 
-use memmap2::MmapMut;
 use ndarray::ArrayView2;
 
 use crate::Error;
-pub(crate) use block::{BLOCK, Block, Rows};
+pub use block::BLOCK;
+pub(crate) use block::{Block, Layout, Rows};
+use dense::Dense;
+pub(crate) use panels::Panels;
+use sparse::Sparse;
+pub use summary::ColumnSummary;
 
 /// The `f64` in a cache line, and in the widest register.
 pub(crate) const LINE: usize = 8;
 
-/// A matrix of finite predictors, one row for each observation, with room for its response.
-///
-/// Rows are padded to whole cache lines and lie on huge pages where the system offers them, since a
-/// minibatch's time goes mostly into fetching its rows. The response shares the row's last line for
-/// the same reason.
+/// A matrix of finite predictors, one row for each observation, stored dense or sparse.
 #[derive(Debug)]
 pub struct Design {
-    memory: MmapMut,
     rows: usize,
     columns: usize,
-    stride: usize,
+    pub(crate) storage: Storage,
+}
+
+#[derive(Debug)]
+pub(crate) enum Storage {
+    Dense(Dense),
+    Sparse(Sparse),
 }
 
 impl Design {
@@ -35,49 +44,37 @@ impl Design {
         })
     }
 
-    /// Builds the matrix from `fill(row, out)`, which is called for each row in turn.
+    /// A dense matrix. `fill(row, out)` is called for each row in turn, with `out` all zero.
     ///
     /// # Errors
     /// If an entry is not finite, or memory is short.
     pub fn from_rows(
         rows: usize,
         columns: usize,
-        mut fill: impl FnMut(usize, &mut [f64]),
+        fill: impl FnMut(usize, &mut [f64]),
     ) -> Result<Self, Error> {
-        let too_large = || Error::Memory { rows, columns };
-        let stride = match columns.checked_add(1).ok_or_else(too_large)? {
-            narrow @ ..=LINE => narrow.next_power_of_two(),
-            wide => wide.checked_next_multiple_of(LINE).ok_or_else(too_large)?,
-        };
-        // A spare line lets the last narrow row be read a whole register at a time.
-        let bytes = || {
-            rows.checked_mul(stride)?
-                .checked_add(LINE)?
-                .checked_mul(size_of::<f64>())
-        };
-        let memory = MmapMut::map_anon(bytes().ok_or_else(too_large)?).map_err(|_| too_large())?;
-        // Only a hint: without huge pages all is the same but slower.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage);
-        let mut design = Self {
-            memory,
+        Ok(Self {
             rows,
             columns,
-            stride,
-        };
-        for (row, out) in design.rows_mut().enumerate() {
-            let out = &mut out[..columns];
-            fill(row, out);
-            if !out.iter().fold(true, |all, entry| all & entry.is_finite()) {
-                let column = out.iter().take_while(|entry| entry.is_finite()).count();
-                return Err(Error::NotFinite {
-                    row: row + 1,
-                    column: column + 1,
-                    value: out[column],
-                });
-            }
-        }
-        Ok(design)
+            storage: Storage::Dense(Dense::new(rows, columns, fill)?),
+        })
+    }
+
+    /// A sparse matrix, which is the quicker kind when about seven entries in eight are zero.
+    /// `fill(row, out)` is called for each row in turn, and pushes (column, value) pairs.
+    ///
+    /// # Errors
+    /// If an entry is not finite or lies outside the columns.
+    pub fn from_sparse_rows(
+        rows: usize,
+        columns: usize,
+        fill: impl FnMut(usize, &mut Vec<(usize, f64)>),
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            rows,
+            columns,
+            storage: Storage::Sparse(Sparse::new(rows, columns, fill)?),
+        })
     }
 
     /// The number of rows.
@@ -90,61 +87,41 @@ impl Design {
         self.columns
     }
 
-    /// The predictors of `row`, counted from 0.
+    /// The predictors of `row`, counted from 0. A sparse row is spread out in `buffer`.
     ///
     /// # Panics
     /// If there is no such row.
     #[inline]
-    pub fn row(&self, row: usize) -> &[f64] {
+    pub fn row<'a>(&'a self, row: usize, buffer: &'a mut Vec<f64>) -> &'a [f64] {
         assert!(row < self.rows);
-        &self.values()[row * self.stride..][..self.columns]
-    }
-
-    /// Stores each row's response behind its predictors. It must be finite, as it is multiplied by
-    /// the zeros that pad the coefficients.
-    pub(crate) fn set_responses(&mut self, responses: &[f64]) {
-        let columns = self.columns;
-        self.rows_mut()
-            .zip(responses)
-            .for_each(|(row, response)| row[columns] = *response);
+        match &self.storage {
+            Storage::Dense(dense) => dense.row(row),
+            Storage::Sparse(sparse) => {
+                buffer.clear();
+                buffer.resize(self.columns, 0.0);
+                sparse
+                    .row(row)
+                    .for_each(|(column, value)| buffer[column] += value);
+                buffer
+            }
+        }
     }
 
     /// The length to which coefficients and their gradients are padded with zeros.
     #[inline]
     pub(crate) fn padded_width(&self) -> usize {
-        self.stride.max(LINE)
-    }
-
-    #[inline]
-    fn values(&self) -> &[f64] {
-        bytemuck::cast_slice(&self.memory)
-    }
-
-    fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
-        bytemuck::cast_slice_mut(&mut self.memory)
-            .chunks_exact_mut(self.stride)
-            .take(self.rows)
-    }
-
-    /// Asks for `rows` to be brought into the cache.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, rows: &[usize]) {
-        let values = self.values().as_ptr();
-        for row in rows {
-            for offset in (0..self.stride).step_by(LINE) {
-                prefetch(values.wrapping_add(row.wrapping_mul(self.stride) + offset));
-            }
-        }
+        self.columns.max(1).next_multiple_of(LINE)
     }
 }
 
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]
-fn prefetch(address: *const f64) {
+pub(crate) fn prefetch<T>(values: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing that the program can see and never faults, whatever the
     // address. It needs SSE, which every x86-64 processor has.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
     }
 }

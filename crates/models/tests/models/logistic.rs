@@ -1,17 +1,24 @@
 use langevin::{Batch, Posterior, Potential};
 use mc_core::{Gradient, Kernel, Stream};
-use models::{Design, GaussianPrior, Logistic, Scaling, Simulated};
+use models::{Design, GaussianPrior, Glm, Logistic, Scaling, Simulated};
 use ndarray::{Array1, Array2, Axis, array, aview1};
 use proptest::prelude::*;
 
-fn model(x: &Array2<f64>, y: &[f64], intercept: bool, scaled: bool) -> Logistic {
+fn model(x: &Array2<f64>, y: &[f64], intercept: bool, scaled: bool) -> Glm<Logistic> {
     let design = Design::new(x.view()).unwrap();
     let scaling = if scaled {
-        Scaling::standardizing(&design, intercept)
+        Scaling::standardizing(design.summarize(None).into_iter().enumerate(), intercept)
     } else {
         Scaling::none(x.ncols(), intercept)
     };
-    Logistic::new(design, y, scaling, GaussianPrior::Raw(2.0)).unwrap()
+    Glm::new(
+        Logistic,
+        design,
+        y.to_vec(),
+        scaling,
+        GaussianPrior::Raw(2.0),
+    )
+    .unwrap()
 }
 
 #[track_caller]
@@ -94,10 +101,10 @@ fn compare(rows: usize, columns: usize, intercept: bool, scaled: bool, rng: &mut
         &(&z.t() * &curvatures).dot(&z),
     );
 
-    let to_raw = model.scaling().to_raw_matrix();
+    let to_raw = model.raw_jacobian(false);
     let raw = to_raw.dot(&aview1(&theta));
     assert_close(&x.dot(&raw), &eta);
-    assert_close(&model.scaling().to_scaled_matrix().dot(&raw), &theta);
+    assert_close(&model.raw_jacobian(true).dot(&raw), &theta);
     let value = assert_adds(raw.dot(&to_raw) / 4.0, |g| model.add_prior(&theta, g));
     assert_close(&[value], &[raw.dot(&raw) / 8.0]);
 }

@@ -1,0 +1,129 @@
+//! The Hessian of a regression, from each row's curvature in its few linear predictors.
+
+use langevin::{Batch, Potential};
+use ndarray::{Array2, Array3, ArrayView2, Axis, linalg::general_mat_mul};
+
+use super::Glm;
+use crate::Likelihood;
+
+/// Rows in each matrix product.
+const CHUNK: usize = 256;
+/// The reach of the central differences, in units in which the arguments are of order 1.
+const REACH: f64 = 1e-4;
+
+impl<L: Likelihood> Glm<L> {
+    /// ∂η / ∂θ of one linear predictor, a row for each of `rows`.
+    pub(super) fn scaled_rows(&self, rows: &[usize]) -> Array2<f64> {
+        let (each, mut buffer) = (self.scaling.dimension(), Vec::new());
+        let mut values = vec![0.0; rows.len() * each];
+        for (out, &row) in values.chunks_exact_mut(each).zip(rows) {
+            self.scaling
+                .scaled_row(self.design.row(row, &mut buffer), out);
+        }
+        Array2::from_shape_vec((rows.len(), each), values).expect("there is a value for each place")
+    }
+
+    /// Writes the likelihood's arguments for `row`: its linear predictors, then the extras.
+    pub(super) fn arguments(
+        &self,
+        theta: &[f64],
+        row: usize,
+        buffer: &mut Vec<f64>,
+        out: &mut [f64],
+    ) {
+        let (count, each) = (self.likelihood.predictors(), self.scaling.dimension());
+        let (x, offset) = (
+            self.design.row(row, buffer),
+            self.observations
+                .offsets
+                .as_ref()
+                .map_or(0.0, |all| all[row]),
+        );
+        for (eta, theta) in out[..count].iter_mut().zip(theta.chunks_exact(each)) {
+            let mut sum = offset;
+            *eta = self
+                .scaling
+                .each_slope(theta, |_, column, slope| sum += slope * x[column])
+                + sum;
+        }
+        out[count..].copy_from_slice(&theta[count * each..]);
+    }
+
+    /// Each row's weighted Hessian in the likelihood's arguments, indexed (row, argument, argument).
+    fn row_curvatures(&self, theta: &[f64], batch: Batch<'_>) -> Array3<f64> {
+        let count = self.likelihood.predictors();
+        let size = count + self.likelihood.extras();
+        let mut curvatures = Array3::zeros((batch.rows.len(), size, size));
+        let (mut at, mut slopes, mut buffer) = (vec![0.0; size], vec![0.0; size], Vec::new());
+        for (i, (&row, weight)) in batch.rows.iter().zip(batch.weights).enumerate() {
+            let weight = weight * self.observations.weight(row);
+            self.arguments(theta, row, &mut buffer, &mut at);
+            if weight == 0.0 {
+                continue;
+            }
+            if let (1, Some(known)) = (
+                size,
+                self.likelihood
+                    .curvature(self.observations.responses[row], at[0]),
+            ) {
+                curvatures[[i, 0, 0]] = weight * known;
+                continue;
+            }
+            for a in 0..size {
+                let (middle, reach) = (
+                    at[a],
+                    if a < count {
+                        REACH * self.scaling.unit()
+                    } else {
+                        REACH
+                    },
+                );
+                let span = (middle + reach) - (middle - reach);
+                for side in [1.0, -1.0] {
+                    at[a] = middle + side * reach;
+                    self.likelihood
+                        .row(self.observations.responses[row], &at, &mut slopes);
+                    (0..size)
+                        .for_each(|b| curvatures[[i, a, b]] += side * weight * slopes[b] / span);
+                }
+                at[a] = middle;
+            }
+        }
+        curvatures
+    }
+
+    pub(super) fn hessian(&self, theta: &[f64], batch: Batch<'_>) -> Array2<f64> {
+        let (count, each) = (self.likelihood.predictors(), self.scaling.dimension());
+        let place = |a: usize| {
+            if a < count {
+                a * each..(a + 1) * each
+            } else {
+                count * each + a - count..count * each + a - count + 1
+            }
+        };
+        let mut hessian = Array2::zeros((self.dimension(), self.dimension()));
+        for (rows, weights) in batch.rows.chunks(CHUNK).zip(batch.weights.chunks(CHUNK)) {
+            let curvatures = self.row_curvatures(theta, Batch { rows, weights });
+            let (scaled, ones) = (self.scaled_rows(rows), Array2::ones((rows.len(), 1)));
+            let jacobian = |a: usize| -> ArrayView2<'_, f64> {
+                if a < count {
+                    scaled.view()
+                } else {
+                    ones.view()
+                }
+            };
+            for a in 0..curvatures.dim().1 {
+                for b in 0..=a {
+                    let weighted = &jacobian(b)
+                        * &curvatures
+                            .index_axis(Axis(1), a)
+                            .column(b)
+                            .insert_axis(Axis(1));
+                    let mut part = hessian.slice_mut(ndarray::s![place(a), place(b)]);
+                    general_mat_mul(1.0, &jacobian(a).t(), &weighted, 1.0, &mut part);
+                }
+            }
+        }
+        Array2::from_shape_fn(hessian.dim(), |(i, j)| hessian[[i.max(j), i.min(j)]])
+    }
+}

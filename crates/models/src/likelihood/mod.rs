@@ -1,0 +1,134 @@
+//! What sets one family of regressions apart: the likelihood of one row.
+
+mod logistic;
+
+use mc_core::simd::Simd;
+
+use crate::BLOCK;
+pub use logistic::Logistic;
+
+/// The likelihood of a response, given the row's linear predictors and any extra parameters that all
+/// rows share.
+///
+/// One method is enough for a new family, which then runs on the same tuned passes as the rest:
+///
+/// ```
+/// use models::{Design, GaussianPrior, Glm, Likelihood, Scaling};
+///
+/// /// Student's t with 4 degrees of freedom and unit scale, which shrugs off outliers.
+/// struct Robust;
+///
+/// impl Likelihood for Robust {
+///     fn row(&self, response: f64, at: &[f64], slopes: &mut [f64]) -> f64 {
+///         let error = at[0] - response;
+///         slopes[0] = 5.0 * error / (4.0 + error * error);
+///         2.5 * (4.0 + error * error).ln()
+///     }
+/// }
+///
+/// let design = Design::from_rows(5, 1, |row, x| x[0] = row as f64)?;
+/// let responses = vec![0.0, 2.0, 4.0, 600.0, 8.0];
+/// let model = Glm::new(Robust, design, responses, Scaling::none(1, false), GaussianPrior::Raw(10.0))?;
+/// assert!((langevin::Laplace::find(&model, &model.origin())?.mode[0] - 2.0).abs() < 0.01);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Likelihood: Sync {
+    /// Returns minus the log likelihood of `response`, up to a term that depends on it alone. `at`
+    /// holds the linear predictors and then the extras; `slopes` is overwritten with the derivative by
+    /// each.
+    fn row(&self, response: f64, at: &[f64], slopes: &mut [f64]) -> f64;
+
+    /// The second derivative of [`row`](Self::row), where it has one argument and that is known in
+    /// closed form. Otherwise differences of the slopes are used.
+    fn curvature(&self, response: f64, eta: f64) -> Option<f64> {
+        let _ = (response, eta);
+        None
+    }
+
+    /// The number of linear predictors in a row.
+    #[inline(always)]
+    fn predictors(&self) -> usize {
+        1
+    }
+
+    /// The number of extra parameters. They range over all real numbers, as the logarithm of a scale
+    /// does.
+    #[inline(always)]
+    fn extras(&self) -> usize {
+        0
+    }
+
+    /// Adds the gradient of minus the log prior of `extras`, and returns its value. By default it is
+    /// flat.
+    fn add_extras_prior(&self, extras: &[f64], gradient: &mut [f64]) -> f64 {
+        let _ = (extras, gradient);
+        0.0
+    }
+
+    /// Moves `extras` from 0 to where the search for the mode should begin.
+    fn start(&self, extras: &mut [f64]) {
+        let _ = extras;
+    }
+
+    /// Checks a finite response.
+    ///
+    /// # Errors
+    /// What it must be instead, such as "0 or 1".
+    fn check(&self, response: f64) -> Result<(), &'static str> {
+        let _ = response;
+        Ok(())
+    }
+
+    /// [`row`](Self::row) for a block of rows, to be overridden with vector code. Returns the weighted
+    /// sum of their values, which is needed only if `VALUE`.
+    #[inline(always)]
+    fn block<S: Simd, const VALUE: bool>(&self, simd: S, terms: Terms<'_>) -> f64 {
+        let (_, count) = (simd, terms.etas.len());
+        mc_core::with_scratch(2 * (count + terms.extras.len()), |scratch| {
+            let (at, slopes) = scratch.split_at_mut(scratch.len() / 2);
+            at[count..].copy_from_slice(terms.extras);
+            let mut value = 0.0;
+            for (row, &weight) in terms.weights[..terms.used].iter().enumerate() {
+                at.iter_mut()
+                    .zip(&*terms.etas)
+                    .for_each(|(at, etas)| *at = etas[row]);
+                if weight == 0.0 {
+                    slopes.fill(0.0);
+                } else {
+                    value += weight * self.row(terms.responses[row], at, slopes);
+                }
+                terms
+                    .etas
+                    .iter_mut()
+                    .zip(&*slopes)
+                    .for_each(|(etas, slope)| etas[row] = weight * slope);
+                terms
+                    .by_extras
+                    .iter_mut()
+                    .zip(&slopes[count..])
+                    .for_each(|(sum, slope)| *sum += weight * slope);
+            }
+            value
+        })
+    }
+}
+
+/// A block of rows, as [`Likelihood::block`] gets it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Terms<'a> {
+    /// The places in use, a multiple of 8. Any that hold no row have weight 0.
+    pub used: usize,
+    /// The responses.
+    pub responses: &'a [f64; BLOCK],
+    /// The weights, which may be negative.
+    pub weights: &'a [f64; BLOCK],
+    /// Whether every weight is known to be 0 or 1.
+    pub plain: bool,
+    /// Each linear predictor's values, to be overwritten with the weighted slopes by it.
+    pub etas: &'a mut [[f64; BLOCK]],
+    /// The extra parameters.
+    pub extras: &'a [f64],
+    /// Where the weighted slopes by the extras are added.
+    pub by_extras: &'a mut [f64],
+}
