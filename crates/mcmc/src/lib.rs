@@ -14,19 +14,39 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod block;
+mod component_wise;
+mod compose;
+#[cfg(feature = "autodiff")]
+mod autodiff;
+mod check;
 mod custom;
+mod gibbs;
 mod hamiltonian;
 pub mod linalg;
 mod metric;
 mod metropolis;
+mod model;
+mod parameters;
 mod random_walk;
+mod tempering;
 mod warmup;
 
-pub use custom::{Assign, Custom};
+pub use block::{Block, Conditional};
+pub use component_wise::{ComponentWise, component_wise, log_scale};
+pub use compose::{Composed, cycle, mixture};
+#[cfg(feature = "autodiff")]
+pub use autodiff::{Autodiff, Dual, autodiff};
+pub use check::{GradientError, Mismatch, check_gradient};
+pub use custom::{Assign, Custom, independence};
+pub use gibbs::Gibbs;
 pub use hamiltonian::{
     Hamiltonian, Jittered, NoUTurn, OneStep, Trajectory, Tuned, hmc, mala, nuts,
 };
 pub use metric::{Metric, MetricError};
 pub use metropolis::{Metropolis, Move, Proposal};
+pub use model::Model;
+pub use parameters::{Constraint, ParameterError, Parameters, Scalar, Vector};
 pub use random_walk::{AdaptiveWalk, RandomWalk, WalkTuner, random_walk};
+pub use tempering::{Ladder, Tempered, Tempering};
 pub use warmup::{MetricKind, Tuner};

@@ -17,18 +17,23 @@ const REPEATS: usize = 5;
 /// The cost of one unit of work on each side.
 pub(super) enum Comparison {
     Seconds { ours: f64, peer: f64 },
+    EssPerGradient { ours: f64, peer: f64 },
 }
 
 impl Comparison {
     pub(super) fn ratio(&self) -> f64 {
         match self {
             Self::Seconds { ours, peer } => peer / ours,
+            Self::EssPerGradient { ours, peer } => ours / peer,
         }
     }
 
     pub(super) fn shown(&self) -> [String; 2] {
         match *self {
             Self::Seconds { ours, peer } => [ours, peer].map(duration),
+            Self::EssPerGradient { ours, peer } => {
+                [ours, peer].map(|rate| format!("{rate:.4} ESS a gradient"))
+            }
         }
     }
 }

@@ -1,9 +1,12 @@
 //! `cargo xtask bench`: our code and a peer on the same work, on one core.
 
 mod diagnostics;
+mod efficiency;
 mod harness;
 mod scaling;
 mod steps;
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -17,6 +20,9 @@ pub(crate) struct Args {
     /// Report the speed-up on two threads, and time and peak memory on larger inputs
     #[arg(long)]
     scaling: bool,
+    /// The folder of reference data; rows that need it are skipped if it is absent
+    #[arg(long, default_value = "../shared/data")]
+    data: PathBuf,
     /// Measure one case of the scaling table in this process
     #[arg(long, hide = true)]
     case: Option<String>,
@@ -30,7 +36,13 @@ struct Workload {
     bar: f64,
     /// The ratio to tune toward.
     goal: f64,
-    measure: fn() -> Result<Comparison>,
+    measure: Measure,
+}
+
+enum Measure {
+    Simulated(fn() -> Result<Comparison>),
+    /// Reads this subfolder of the reference data.
+    Reference(&'static str, fn(&Path) -> Result<Comparison>),
 }
 
 const fn row(
@@ -44,7 +56,7 @@ const fn row(
         peer,
         bar,
         goal,
-        measure,
+        measure: Measure::Simulated(measure),
     }
 }
 
@@ -54,6 +66,14 @@ const WORKLOADS: &[Workload] = &[
     row("sgld-small", "BlackJAX", [3.5, 6.0], steps::sgld_small),
     row("rwm", "BlackJAX", [40.0, 80.0], steps::random_walk),
     row("normals", "rand_distr", [1.0, 2.0], steps::normals),
+    Workload {
+        name: "nuts-efficiency",
+        peer: "nuts-rs",
+        bar: 1.0,
+        goal: 2.0,
+        measure: Measure::Reference("posteriordb", efficiency::nuts),
+    },
+    row("nuts", "BlackJAX", [4.0, 8.0], steps::nuts),
     row("summary", "ArviZ", [10.0, 25.0], diagnostics::summary),
     row("ksd", "NumPy", [1.5, 2.2], diagnostics::ksd),
 ];
@@ -97,7 +117,18 @@ pub(crate) fn run(args: Args) -> Result<()> {
         measure,
     } in chosen
     {
-        let comparison = measure().with_context(|| format!("{name} failed"))?;
+        let outcome = match measure {
+            Measure::Simulated(measure) => measure(),
+            Measure::Reference(subfolder, measure) => {
+                let folder = args.data.join(subfolder);
+                if !folder.is_dir() {
+                    eprintln!("{name} is skipped: no {}; see --data", folder.display());
+                    continue;
+                }
+                measure(&folder)
+            }
+        };
+        let comparison = outcome.with_context(|| format!("{name} failed"))?;
         let (ratio, [ours, theirs]) = (comparison.ratio(), comparison.shown());
         println!("| `{name}` | {ours} | {peer}, {theirs} | {ratio:.2}x | {bar}x | {goal}x |");
         if ratio < *bar {

@@ -2,6 +2,7 @@
 
 mod draws;
 mod fits;
+pub(crate) mod posteriordb;
 mod program;
 
 use std::path::{Path, PathBuf};
@@ -45,6 +46,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let filter = args.filter.unwrap_or_default();
     let mut checks = fits::checks();
     checks.extend(draws::checks());
+    checks.extend(posteriordb::checks());
     checks.retain(|check| check.name.contains(&filter));
     ensure!(!checks.is_empty(), "no check has {filter:?} in its name");
 

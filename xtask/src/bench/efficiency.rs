@@ -1,0 +1,68 @@
+//! Effective draws for each gradient: our NUTS and nuts-rs, each with its defaults.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use mc_core::{Draws, Run, Settings, Start};
+
+use super::harness::Comparison;
+use crate::process;
+use crate::validate::posteriordb::posteriors::{self, Counted};
+use crate::validate::posteriordb::{Agreement, NAMES, SEED};
+
+const PEER: &str =
+    "run --quiet --locked --manifest-path xtask/nuts-rs/Cargo.toml --target-dir target/nuts-rs --";
+
+/// The geometric mean of the least bulk ESS a gradient, over the posteriors in `folder`.
+pub(super) fn nuts(folder: &Path) -> Result<Comparison> {
+    let folder = &folder.canonicalize()?;
+    let mut rates = Vec::new();
+    for name in NAMES {
+        let (ours, our_rate) = score(ours(folder, name)?, folder, name)?;
+        ensure!(ours.is_close(), "{name}: {ours}");
+        let reply = process::output(
+            process::cargo(PEER)
+                .arg(folder)
+                .args([name, &SEED.to_string()]),
+        )?;
+        let (peer, peer_rate) = score(serde_json::from_str(&reply)?, folder, name)?;
+        eprintln!("{name}: {our_rate:.4} against {peer_rate:.4}; ours {ours}; nuts-rs {peer}");
+        // The efficiency of a wrong answer means nothing, and would flatter the other side.
+        if peer.is_close() {
+            rates.push([our_rate, peer_rate]);
+        } else {
+            eprintln!("{name} is left out, since nuts-rs misses the reference");
+        }
+    }
+    ensure!(!rates.is_empty(), "nuts-rs matched no reference");
+    let mean = |side: usize| {
+        (rates.iter().map(|pair| pair[side].ln()).sum::<f64>() / rates.len() as f64).exp()
+    };
+    Ok(Comparison::EssPerGradient {
+        ours: mean(0),
+        peer: mean(1),
+    })
+}
+
+fn score((draws, gradients): (Draws, u64), folder: &Path, name: &str) -> Result<(Agreement, f64)> {
+    let agreement = Agreement::of(&draws, folder, name)?;
+    let rate = agreement.ess / gradients as f64;
+    Ok((agreement, rate))
+}
+
+fn ours(folder: &Path, name: &str) -> Result<(Draws, u64)> {
+    let model = posteriors::load(folder, name)?;
+    let (counted, start) = (
+        Counted::new(&model),
+        Start::dispersed(model.parameters().dimension()),
+    );
+    let mut run = Run::new(
+        &counted,
+        mcmc::nuts(),
+        start,
+        model.recorder(),
+        Settings::new(SEED),
+    )?;
+    run.finish()?;
+    Ok((run.into_draws()?, counted.calls()))
+}
