@@ -250,3 +250,7 @@ impl<T: Gradient + ?Sized> Gradient for Model<'_, T> {
         })
     }
 }
+
+#[cfg(all(doctest, feature = "autodiff"))]
+#[doc = include_str!("../../../docs/models.md")]
+struct Guide;

@@ -16,10 +16,10 @@ const PEER: &str =
 /// The geometric mean of the least bulk ESS a gradient, over the posteriors in `folder`.
 pub(super) fn nuts(folder: &Path) -> Result<Comparison> {
     let folder = &folder.canonicalize()?;
-    let mut rates = Vec::new();
+    let (mut rates, mut missed) = (Vec::new(), Vec::new());
     for name in NAMES {
         let (ours, our_rate) = score(ours(folder, name)?, folder, name)?;
-        ensure!(ours.is_close(), "{name}: {ours}");
+        missed.extend((!ours.is_close()).then_some(name));
         let reply = process::output(
             process::cargo(PEER)
                 .arg(folder)
@@ -34,6 +34,11 @@ pub(super) fn nuts(folder: &Path) -> Result<Comparison> {
             eprintln!("{name} is left out, since nuts-rs misses the reference");
         }
     }
+    ensure!(
+        missed.is_empty(),
+        "our draws miss the reference: {}",
+        missed.join(", ")
+    );
     ensure!(!rates.is_empty(), "nuts-rs matched no reference");
     let mean = |side: usize| {
         (rates.iter().map(|pair| pair[side].ln()).sum::<f64>() / rates.len() as f64).exp()

@@ -34,6 +34,7 @@ pub(crate) const NAMES: [&str; 18] = [
 pub(crate) const SEED: u64 = 1;
 const MOST_STANDARD_ERRORS: f64 = 4.0;
 const MOST_RHAT: f64 = 1.01;
+const STUCK_RHAT: f64 = 1.1;
 
 #[derive(Deserialize)]
 struct Reference {
@@ -89,9 +90,10 @@ impl Agreement {
         Ok(worst)
     }
 
-    /// Whether every mean and sd is close enough to the reference.
+    /// Whether every mean and sd is close enough to the reference. A stuck chain widens the errors
+    /// until anything is close, so it counts as a miss.
     pub(crate) fn is_close(&self) -> bool {
-        self.gap.0 <= MOST_STANDARD_ERRORS
+        self.gap.0 <= MOST_STANDARD_ERRORS && self.rhat < STUCK_RHAT
     }
 }
 
