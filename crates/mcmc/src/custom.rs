@@ -1,4 +1,4 @@
-//! A proposal made of a closure.
+//! Proposals made of closures.
 
 use mc_core::{LogDensity, Resumable, StepError, Stream};
 
@@ -11,6 +11,14 @@ pub trait Assign {
 
     /// Overwrites `self` with `other`, reusing its memory.
     fn assign(&mut self, other: &Self);
+
+    /// Trades contents with `other`, which has the same length.
+    fn exchange(&mut self, other: &mut Self);
+
+    /// The number of coordinates, for a slice.
+    fn coordinates(&self) -> Option<usize> {
+        None
+    }
 }
 
 impl<S: Clone> Assign for S {
@@ -20,6 +28,10 @@ impl<S: Clone> Assign for S {
 
     fn assign(&mut self, other: &S) {
         self.clone_from(other);
+    }
+
+    fn exchange(&mut self, other: &mut S) {
+        std::mem::swap(self, other);
     }
 }
 
@@ -31,6 +43,51 @@ impl<E: Clone> Assign for [E] {
     fn assign(&mut self, other: &[E]) {
         self.clone_from_slice(other);
     }
+
+    fn exchange(&mut self, other: &mut [E]) {
+        self.swap_with_slice(other);
+    }
+
+    fn coordinates(&self) -> Option<usize> {
+        Some(self.len())
+    }
+}
+
+/// Refuses a slice of another length than the target's.
+pub(crate) fn check_length<S: Assign + ?Sized>(
+    target: &(impl LogDensity<S> + ?Sized),
+    state: &S,
+) -> Result<(), StepError> {
+    match (target.dimension(), state.coordinates()) {
+        (Some(expected), Some(found)) => StepError::check_dimension(Some(expected), found),
+        _ => Ok(()),
+    }
+}
+
+/// The proposal that ignores the present state: `draw` overwrites it with y ~ q, and `log_q` is log q
+/// plus any constant. The tails of q should be heavier than the target's, or the chain sticks in them.
+///
+/// ```
+/// use mc_core::{Settings, Start, Stream};
+///
+/// let wide = mcmc::independence(
+///     |y: &mut [f64], rng: &mut Stream| y[0] = 3.0 * rng.normal(),
+///     |y: &[f64]| -y[0] * y[0] / 18.0,
+/// );
+/// let target = |x: &[f64]| -0.5 * (x[0] - 1.0).powi(2);
+/// let draws = mc_core::sample(&target, mcmc::Metropolis::new(wide), Start::at([0.0]), Settings::new(1))?;
+/// assert!((draws.pooled("x[1]").unwrap().mean().unwrap() - 1.0).abs() < 0.15);
+/// # Ok::<(), mc_core::RunError>(())
+/// ```
+pub fn independence<S: ?Sized>(
+    draw: impl Fn(&mut S, &mut Stream) + Clone,
+    log_q: impl Fn(&S) -> f64 + Clone,
+) -> Custom<S, impl Fn(&mut S, &mut Stream) -> f64 + Clone> {
+    Custom::new(move |state: &mut S, rng: &mut Stream| {
+        let back = log_q(state);
+        draw(state, rng);
+        back - log_q(state)
+    })
 }
 
 /// A proposal whose closure edits a copy of the state x into y, and returns the Hastings correction
@@ -89,6 +146,7 @@ where
     type State = S;
 
     fn start(&mut self, target: &T, state: &S) -> Result<f64, StepError> {
+        check_length(target, state)?;
         if self
             .candidate
             .as_deref()

@@ -3,11 +3,16 @@
 use mc_core::{Adaptation, Adaptive, Covariance, LogDensity, Step, StepError, Stream, Warmup};
 use serde::{Deserialize, Serialize};
 
+use crate::component_wise::{LogAverage, Scale};
 use crate::{Metric, Metropolis, Move, Proposal};
 
 /// Beyond this dimension a walk cannot learn a covariance in any usable time, so only its scale is
 /// tuned.
 const MAX_LEARNED_DIMENSION: usize = 500;
+
+/// The sweeps over single coordinates that open warm-up: fewer would teach only noise, and more are not
+/// needed.
+const SWEEPS: std::ops::RangeInclusive<u64> = 40..=400;
 
 /// Proposes y = x + scale × A z, with z standard normal and A from a [`Metric`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,6 +21,8 @@ pub struct RandomWalk {
     pub scale: f64,
     /// The proposal's shape.
     pub metric: Metric,
+    /// Early in warm-up, the one coordinate to move, and by what sd.
+    axis: Option<(usize, f64)>,
     noise: Vec<f64>,
     candidate: Vec<f64>,
 }
@@ -26,6 +33,7 @@ impl RandomWalk {
         Self {
             scale,
             metric: Metric::default(),
+            axis: None,
             noise: Vec::new(),
             candidate: Vec::new(),
         }
@@ -65,7 +73,10 @@ impl<T: LogDensity + ?Sized> Proposal<T> for RandomWalk {
     #[inline]
     fn propose(&mut self, target: &T, state: &[f64], _: f64, rng: &mut Stream) -> Move {
         let scale = self.scale;
-        if self.metric.dimension().is_none() {
+        if let Some((axis, sd)) = self.axis {
+            self.candidate.copy_from_slice(state);
+            self.candidate[axis] += sd * rng.normal();
+        } else if self.metric.dimension().is_none() {
             rng.map_normal(state, &mut self.candidate, |x, z| x + scale * z);
         } else {
             rng.fill_normal(&mut self.noise);
@@ -93,20 +104,25 @@ pub type AdaptiveWalk = Adaptive<Metropolis<RandomWalk>, WalkTuner>;
 
 /// Random-walk Metropolis with nothing to tune. The [crate docs](crate) have an example.
 ///
-/// Learning the covariance of d coordinates whose sds run from 1e-4 to 1e4 takes up to 1000 d² steps
-/// of warm-up, far more than the default. Afterwards an independent draw takes about 3 d steps.
+/// Learning the covariance of d coordinates whose sds run from 1e-4 to 1e4 takes up to 300 d² steps
+/// of warm-up, more than the default. Afterwards an independent draw takes about 3 d steps.
 pub fn random_walk() -> AdaptiveWalk {
     RandomWalk::new(1.0).adaptive()
 }
 
 /// Tunes a [`RandomWalk`]: the scale at every step, toward the best acceptance rate (0.44 in one
 /// dimension, 0.234 in many), and the covariance at the end of each of a series of growing windows.
+///
+/// A walk that came without a metric first moves one coordinate at a time, for up to 30% of warm-up, to
+/// find the scale of each. The final scale is a mean over the last twentieth.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct WalkTuner {
     window: Covariance,
     window_end: u64,
     steps: u64,
     accepted: u64,
+    axes: Vec<Scale>,
+    late_scale: LogAverage,
 }
 
 impl WalkTuner {
@@ -148,8 +164,49 @@ impl WalkTuner {
             window: Covariance::new(tracked),
             window_end,
             steps: 0,
-            accepted: 0,
+            ..Self::default()
         };
+    }
+
+    /// Runs the opening phase of single coordinates, and returns whether `step` belonged to it.
+    fn tune_axes(
+        &mut self,
+        walk: &mut RandomWalk,
+        dimension: usize,
+        step: &Step,
+        at: Warmup,
+    ) -> bool {
+        let sweeps = (at.total / 10 * 3 / dimension as u64).min(*SWEEPS.end());
+        let phase = Warmup {
+            total: sweeps * dimension as u64,
+            ..at
+        };
+        let next = match walk.axis {
+            Some((axis, _)) => {
+                self.axes[axis].learn(step.acceptance, phase);
+                (axis + 1) % dimension
+            }
+            None if self.window_end == 0
+                && walk.metric.dimension().is_none()
+                && SWEEPS.contains(&sweeps) =>
+            {
+                self.axes = vec![Scale::new(walk.scale); dimension];
+                0
+            }
+            None => return false,
+        };
+        walk.axis = (at.step < phase.total).then(|| (next, self.axes[next].value));
+        if walk.axis.is_none() {
+            let sds = self
+                .axes
+                .iter()
+                .map(|axis| axis.settled() / RandomWalk::best_scale(1));
+            if let Ok(metric) = Metric::diagonal(sds.collect::<Vec<_>>()) {
+                (walk.metric, walk.scale) = (metric, RandomWalk::best_scale(dimension));
+            }
+            self.open_window(dimension, at);
+        }
+        true
     }
 }
 
@@ -162,12 +219,18 @@ impl Adaptation<Metropolis<RandomWalk>> for WalkTuner {
         at: Warmup,
     ) {
         let (walk, dimension) = (&mut kernel.proposal, state.len());
+        if self.tune_axes(walk, dimension, step, at) {
+            return;
+        }
         self.steps += 1;
         self.accepted += u64::from(step.accepted);
         let wanted = 0.234 + 0.206 / dimension as f64;
         // The gain falls only as moves are accepted, so a scale far too large shrinks geometrically.
         let gain = (1.0 + self.accepted as f64).powf(-0.7);
         walk.scale = (walk.scale * (gain * (step.acceptance - wanted)).exp()).clamp(1e-100, 1e100);
+        if at.step >= at.total - at.total / 20 {
+            self.late_scale.push(walk.scale);
+        }
         // Steps closer together than this say little that is new.
         if self.steps.is_multiple_of(1 + dimension as u64 / 2) {
             // A window that tracks nothing refuses the draw.
@@ -181,7 +244,9 @@ impl Adaptation<Metropolis<RandomWalk>> for WalkTuner {
         }
     }
 
-    fn finish(&mut self, _: &mut Metropolis<RandomWalk>) {
+    fn finish(&mut self, kernel: &mut Metropolis<RandomWalk>) {
+        let walk = &mut kernel.proposal;
+        (walk.scale, walk.axis) = (self.late_scale.get().unwrap_or(walk.scale), None);
         *self = Self::default();
     }
 }

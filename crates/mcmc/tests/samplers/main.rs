@@ -1,5 +1,7 @@
-//! Metropolis-Hastings, metrics and the adaptive walk, against closed forms.
+//! Metropolis-Hastings, its combinations, metrics and the adaptive walk, against closed forms.
 
+mod balance;
+mod combined;
 mod metric;
 mod metropolis;
 mod walk;

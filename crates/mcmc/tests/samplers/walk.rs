@@ -16,7 +16,7 @@ fn badly_scaled(x: &[f64]) -> f64 {
 fn the_documented_warm_up_learns_bad_scales() {
     let mut misses = Vec::new();
     for d in [2, 5, 10] {
-        let warmup = 1000 * (d * d) as u64;
+        let warmup = 300 * (d * d) as u64;
         let settings = Settings::new(1)
             .warmup(warmup)
             .draws(4000)

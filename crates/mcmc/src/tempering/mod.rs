@@ -1,0 +1,285 @@
+//! Parallel tempering, for targets with separated modes.
+
+mod ladder;
+
+use std::marker::PhantomData;
+
+use mc_core::{
+    Gradient, Kernel, LogDensity, Resumable, RunFacts, Statistic, Step, StepError, Stream, Warmup,
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Assign, compose::Part};
+pub use ladder::Ladder;
+
+const MAX_RUNGS: usize = 10_000;
+
+/// The target π^β that a kernel inside a [`Tempering`] sees.
+#[derive(Debug)]
+pub struct Tempered<'a, T: ?Sized> {
+    /// π.
+    pub target: &'a T,
+    /// β, one over the temperature.
+    pub beta: f64,
+}
+
+impl<S: ?Sized, T: LogDensity<S> + ?Sized> LogDensity<S> for Tempered<'_, T> {
+    fn log_density(&self, state: &S) -> f64 {
+        self.beta * self.target.log_density(state)
+    }
+
+    fn dimension(&self) -> Option<usize> {
+        self.target.dimension()
+    }
+}
+
+impl<T: Gradient + ?Sized> Gradient for Tempered<'_, T> {
+    fn log_density_and_gradient(&self, x: &[f64], gradient: &mut [f64]) -> f64 {
+        let log_density = self.target.log_density_and_gradient(x, gradient);
+        gradient.iter_mut().for_each(|slope| *slope *= self.beta);
+        self.beta * log_density
+    }
+}
+
+/// Runs a copy of a kernel on π^β at each rung of a [`Ladder`], and keeps the draws at β = 1.
+///
+/// After every step, neighbours i and j swap states with probability
+/// min(1, exp((βᵢ - βⱼ)(log π(xⱼ) - log π(xᵢ)))). Even and odd pairs take turns, so that a state keeps
+/// its direction along the ladder instead of diffusing. Warm-up tunes each copy, and spaces the rungs
+/// so that all pairs swap equally often. A step's record is that of the coldest copy, with the
+/// evaluations of all.
+///
+/// ```
+/// use mc_core::{Settings, Start};
+///
+/// // Two modes, 20 sds apart.
+/// let target = |x: &[f64]| -0.5 * (x[0].abs() - 10.0).powi(2);
+/// let kernel = mcmc::Tempering::new(mcmc::random_walk());
+/// let draws = mc_core::sample(&target, kernel, Start::at([10.0]), Settings::new(1).draws(5000))?;
+/// assert!(draws.pooled("x[1]").unwrap().mean().unwrap().abs() < 1.5);
+/// # Ok::<(), mc_core::RunError>(())
+/// ```
+///
+/// The hot states belong to one target. Inside a [`Block`](crate::Block) the target would change under
+/// them and bias the draws, so that does not compile. Put the blocks inside the tempering instead.
+///
+/// ```compile_fail
+/// use mc_core::{Settings, Start};
+///
+/// let kernel = mcmc::Block::new([0], mcmc::Tempering::new(mcmc::random_walk()));
+/// mc_core::sample(&|x: &[f64]| -x[0] * x[0], kernel, Start::at([0.0]), Settings::new(1));
+/// ```
+#[derive(Debug)]
+pub struct Tempering<T: ?Sized, K, S: ?Sized = [f64]> {
+    rungs: usize,
+    hottest: f64,
+    ladder: Ladder,
+    parts: Vec<Part<K>>,
+    /// The states of every rung but the coldest, which is the chain's own.
+    states: Vec<Box<S>>,
+    /// Untempered, and only meaningful within a step.
+    log_densities: Vec<f64>,
+    kernel_reports_density: bool,
+    tied_to: PhantomData<fn(&T)>,
+}
+
+impl<T: ?Sized, K, S: ?Sized> Tempering<T, K, S> {
+    /// Tempers `kernel` on 16 rungs, up to a temperature of 10,000. That flattens a valley between
+    /// normal modes a few hundred sds apart.
+    pub fn new(kernel: K) -> Self {
+        Self {
+            rungs: 16,
+            hottest: 1e4,
+            ladder: Ladder::default(),
+            parts: vec![Part::new(kernel)],
+            states: Vec::new(),
+            log_densities: Vec::new(),
+            kernel_reports_density: false,
+            tied_to: PhantomData,
+        }
+    }
+
+    /// Sets the number of temperatures, from 2 to 10,000.
+    pub fn rungs(self, rungs: usize) -> Self {
+        Self { rungs, ..self }
+    }
+
+    /// Sets the hottest temperature, above 1. It should be about the depth, in log density, of the
+    /// deepest valley between modes, or more.
+    pub fn hottest(self, hottest: f64) -> Self {
+        Self { hottest, ..self }
+    }
+
+    /// The ladder, as tuned so far.
+    pub fn ladder(&self) -> &Ladder {
+        &self.ladder
+    }
+
+    fn check(&self) -> Result<(), StepError> {
+        let Self { rungs, hottest, .. } = self;
+        if !(2..=MAX_RUNGS).contains(rungs) {
+            return Err(StepError::Invalid(format!(
+                "tempering needs from 2 to {MAX_RUNGS} rungs, not {rungs}"
+            )));
+        }
+        if !(*hottest > 1.0 && hottest.is_finite()) {
+            return Err(StepError::Invalid(format!(
+                "the hottest temperature must be finite and above 1, not {hottest}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl<T: ?Sized, K, S: Assign + ?Sized> Tempering<T, K, S> {
+    fn transition(
+        &mut self,
+        target: &T,
+        state: &mut S,
+        rng: &mut Stream,
+        at: Option<Warmup>,
+    ) -> Result<Step, StepError>
+    where
+        T: LogDensity<S>,
+        K: for<'a> Kernel<Tempered<'a, T>, State = S>,
+    {
+        let (mut coldest, mut evaluations) = (None, 0);
+        let states =
+            std::iter::once(&mut *state).chain(self.states.iter_mut().map(|hot| &mut **hot));
+        for (rung, (part, state)) in self.parts.iter_mut().zip(states).enumerate() {
+            let beta = self.ladder.betas[rung];
+            let step = part.advance(&Tempered { target, beta }, state, rng, at)?;
+            self.log_densities[rung] = if self.kernel_reports_density {
+                step.log_density / beta
+            } else {
+                target.log_density(state)
+            };
+            evaluations += step.evaluations + u64::from(!self.kernel_reports_density);
+            coldest.get_or_insert(step);
+        }
+        self.swap(state, rng);
+        if at.is_some_and(|at| self.ladder.tune(at)) {
+            self.parts.iter_mut().for_each(|part| part.stale = true);
+        }
+        Ok(Step {
+            log_density: self.log_densities[0],
+            evaluations,
+            ..coldest.unwrap_or_default()
+        })
+    }
+
+    fn swap(&mut self, coldest: &mut S, rng: &mut Stream) {
+        let ladder = &mut self.ladder;
+        let mut swapped_coldest = false;
+        for pair in 0..self.states.len() {
+            let log_ratio = (ladder.betas[pair] - ladder.betas[pair + 1])
+                * (self.log_densities[pair + 1] - self.log_densities[pair]);
+            ladder.swaps[pair] += log_ratio.min(0.0).exp();
+            if (pair % 2 == 1) != ladder.odd || log_ratio + rng.exponential() < 0.0 {
+                continue;
+            }
+            if pair == 0 {
+                coldest.exchange(&mut self.states[0]);
+                swapped_coldest = true;
+            } else {
+                self.states.swap(pair - 1, pair);
+            }
+            (self.parts[pair].stale, self.parts[pair + 1].stale) = (true, true);
+        }
+        if swapped_coldest {
+            self.log_densities.swap(0, 1);
+        }
+        ladder.steps += 1;
+        ladder.odd = !ladder.odd;
+    }
+}
+
+impl<T, K, S> Kernel<T> for Tempering<T, K, S>
+where
+    T: LogDensity<S> + ?Sized,
+    K: for<'a> Kernel<Tempered<'a, T>, State = S> + Clone,
+    S: Assign + ?Sized,
+{
+    type State = S;
+
+    fn start(&mut self, target: &T, state: &S) -> Result<(), StepError> {
+        self.check()?;
+        self.parts[0].start(&Tempered { target, beta: 1.0 }, state)?;
+        if self.states.is_empty() {
+            let kernel = self.parts[0].kernel.clone();
+            self.kernel_reports_density = kernel.statistics().contains(&Statistic::LogDensity);
+            self.parts.resize(self.rungs, Part::new(kernel));
+            self.states = (1..self.rungs).map(|_| state.boxed()).collect();
+            self.log_densities = vec![0.0; self.rungs];
+            self.ladder = Ladder::geometric(self.rungs, self.hottest);
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, target: &T, state: &mut S, rng: &mut Stream) -> Result<Step, StepError> {
+        self.transition(target, state, rng, None)
+    }
+
+    fn warm_up(
+        &mut self,
+        target: &T,
+        state: &mut S,
+        rng: &mut Stream,
+        at: Warmup,
+    ) -> Result<Step, StepError> {
+        self.transition(target, state, rng, Some(at))
+    }
+
+    fn end_warm_up(&mut self) {
+        self.parts
+            .iter_mut()
+            .for_each(|part| part.kernel.end_warm_up());
+        self.ladder.forget();
+    }
+
+    fn statistics(&self) -> Vec<Statistic> {
+        let mut statistics = self.parts[0].kernel.statistics();
+        // After a swap, the energy is that of another state.
+        statistics.retain(|&statistic| statistic != Statistic::Energy);
+        statistics
+    }
+
+    fn describe(&self, facts: &mut RunFacts) {
+        self.parts[0].kernel.describe(facts);
+    }
+}
+
+impl<T: ?Sized, K: Clone, S: Assign + ?Sized> Clone for Tempering<T, K, S> {
+    fn clone(&self) -> Self {
+        Self {
+            ladder: self.ladder.clone(),
+            parts: self.parts.clone(),
+            states: self.states.iter().map(|state| S::boxed(state)).collect(),
+            log_densities: self.log_densities.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<T: ?Sized, K: Resumable, S: ?Sized> Resumable for Tempering<T, K, S>
+where
+    Box<S>: Clone + Serialize + DeserializeOwned,
+{
+    type Saved = (Vec<(K::Saved, bool)>, Vec<Box<S>>, Ladder);
+
+    fn save(&self) -> Self::Saved {
+        (
+            self.parts.iter().map(Part::save).collect(),
+            self.states.clone(),
+            self.ladder.clone(),
+        )
+    }
+
+    fn restore(&mut self, (parts, states, ladder): Self::Saved) {
+        self.parts
+            .iter_mut()
+            .zip(parts)
+            .for_each(|(part, saved)| part.restore(saved));
+        (self.states, self.ladder) = (states, ladder);
+    }
+}
