@@ -14,12 +14,12 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod block;
-mod component_wise;
-mod compose;
 #[cfg(feature = "autodiff")]
 mod autodiff;
+mod block;
 mod check;
+mod component_wise;
+mod compose;
 mod custom;
 mod gibbs;
 mod hamiltonian;
@@ -29,15 +29,16 @@ mod metropolis;
 mod model;
 mod parameters;
 mod random_walk;
+mod start;
 mod tempering;
 mod warmup;
 
-pub use block::{Block, Conditional};
-pub use component_wise::{ComponentWise, component_wise, log_scale};
-pub use compose::{Composed, cycle, mixture};
 #[cfg(feature = "autodiff")]
 pub use autodiff::{Autodiff, Dual, autodiff};
+pub use block::{Block, Conditional};
 pub use check::{GradientError, Mismatch, check_gradient};
+pub use component_wise::{ComponentWise, component_wise, log_scale};
+pub use compose::{Composed, cycle, mixture};
 pub use custom::{Assign, Custom, independence};
 pub use gibbs::Gibbs;
 pub use hamiltonian::{
@@ -48,5 +49,6 @@ pub use metropolis::{Metropolis, Move, Proposal};
 pub use model::Model;
 pub use parameters::{Constraint, ParameterError, Parameters, Scalar, Vector};
 pub use random_walk::{AdaptiveWalk, RandomWalk, WalkTuner, random_walk};
+pub use start::dispersed;
 pub use tempering::{Ladder, Tempered, Tempering};
 pub use warmup::{MetricKind, Tuner};

@@ -180,7 +180,7 @@ impl<T: Gradient + ?Sized> Model<'_, T> {
     where
         T: Sync,
     {
-        let start = Start::dispersed(self.parameters.dimension());
+        let start = crate::dispersed(self, self.parameters.dimension());
         self.sample_with(crate::nuts(), start, settings)
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use mc_core::{Draws, Run, Settings, Start};
+use mc_core::{Draws, Run, Settings};
 
 use super::harness::Comparison;
 use crate::process;
@@ -57,10 +57,8 @@ fn score((draws, gradients): (Draws, u64), folder: &Path, name: &str) -> Result<
 
 fn ours(folder: &Path, name: &str) -> Result<(Draws, u64)> {
     let model = posteriors::load(folder, name)?;
-    let (counted, start) = (
-        Counted::new(&model),
-        Start::dispersed(model.parameters().dimension()),
-    );
+    let counted = Counted::new(&model);
+    let start = mcmc::dispersed(&counted, model.parameters().dimension());
     let mut run = Run::new(
         &counted,
         mcmc::nuts(),

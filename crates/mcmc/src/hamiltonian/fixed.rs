@@ -55,7 +55,7 @@ pub struct Jittered {
 }
 
 impl Jittered {
-    /// Trajectories of mean `duration`, in whitened time. The default, π/2, takes a standard normal to
+    /// Trajectories of mean `duration`, in whitened time, times the width that warm-up finds. The default, π/2, takes a standard normal to
     /// an independent point.
     pub fn new(duration: f64) -> Self {
         Self {
@@ -94,7 +94,7 @@ impl Rule for Jittered {
         budget: u32,
         rng: &mut Stream,
     ) -> Step {
-        let wanted = self.duration * (0.5 + rng.uniform()) / leapfrog.step_size;
+        let wanted = self.duration * leapfrog.width * (0.5 + rng.uniform()) / leapfrog.step_size;
         let steps = (wanted.round() as u64).clamp(1, 1 << budget.min(MAX_DEPTH));
         // With few steps, rounding would undo the jitter; so the step gives way too.
         let share = (wanted / steps as f64).clamp(0.8, 1.0);
@@ -151,6 +151,7 @@ fn the_change_in_kinetic_energy_is_malas_hastings_correction() {
         target: &target,
         metric: &crate::Metric::default(),
         step_size: 1.0,
+        width: 1.0,
     }
     .step(&mut phase, 1.0);
     assert_eq!(

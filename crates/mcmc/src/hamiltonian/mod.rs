@@ -98,6 +98,9 @@ pub struct Hamiltonian<R> {
     pub step_size: f64,
     /// The inverse mass matrix is its A Aᵀ.
     pub metric: Metric,
+    /// The target's largest sd in whitened coordinates, as warm-up found it. It is 1 for a normal
+    /// target, and more for a curved one, which needs longer trajectories.
+    pub(crate) width: f64,
     trajectory: R,
     at: Phase,
 }
@@ -108,6 +111,7 @@ impl<R: Trajectory> Hamiltonian<R> {
         Self {
             step_size,
             metric: Metric::default(),
+            width: 1.0,
             trajectory,
             at: Phase::default(),
         }
@@ -142,6 +146,7 @@ impl<R: Trajectory> Hamiltonian<R> {
             target,
             metric: &self.metric,
             step_size: self.step_size,
+            width: self.width,
         };
         self.metric
             .whiten_gradient(&self.at.place.gradient, &mut self.at.force);

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::phase::{DIVERGENCE, Leapfrog, Phase, Place, add_scaled, dot};
 use super::private::Rule;
 
+/// Chosen by the effective draws for each gradient on a Gaussian-process and a hierarchical model.
+const TIME_PER_EXCESS_VARIANCE: f64 = 4.0;
 const DEEPEST: u32 = 30;
 /// Keeps the sum of weights finite while a chain falls from a far start.
 const MAX_LOG_WEIGHT: f64 = 600.0;
@@ -18,7 +20,8 @@ const MAX_LOG_WEIGHT: f64 = 600.0;
 ///
 /// A stretch has turned when the sum of its momenta points against the momentum at either end. That
 /// is checked for every subtree, and across the join of each pair: without the latter, some step
-/// sizes hide every turn of a normal target.
+/// sizes hide every turn of a normal target. Where warm-up finds the target wider than any linear
+/// metric explains, turns in the shortest stretches are overlooked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NoUTurn {
     max_depth: u32,
@@ -105,6 +108,15 @@ impl Stretch {
     }
 }
 
+/// Whether 2^`depth` points span enough time for a turn to count. On a curved ridge, swings across it
+/// would otherwise end the trajectory long before it has gone far along it. The rule depends on the
+/// depth alone, so it keeps the tree's symmetry.
+#[inline]
+fn may_turn<T: ?Sized>(leapfrog: &Leapfrog<'_, T>, depth: u32) -> bool {
+    (1_u64 << depth) as f64 * leapfrog.step_size
+        >= TIME_PER_EXCESS_VARIANCE * (leapfrog.width * leapfrog.width - 1.0)
+}
+
 impl NoUTurn {
     /// Builds 2^depth more points beyond one end into `stack[1]`. Returns false if they diverge or
     /// turn among themselves, and so may not be chosen. Adds their acceptances to `step`.
@@ -137,7 +149,7 @@ impl NoUTurn {
                     unreachable!()
                 };
                 let take = rng.uniform() * (older.weight + newer.weight) < newer.weight;
-                if older.join(newer, take, level == 0) {
+                if older.join(newer, take, level == 0) && may_turn(leapfrog, level + 1) {
                     return false;
                 }
                 top -= 1;
@@ -206,7 +218,7 @@ impl Rule for NoUTurn {
             let take = rng.uniform() * whole.weight < new.weight;
             step.accepted |= take;
             step.tree_depth += 1;
-            if whole.join(new, take, step.tree_depth == 1) {
+            if whole.join(new, take, step.tree_depth == 1) && may_turn(leapfrog, step.tree_depth) {
                 break;
             }
         }

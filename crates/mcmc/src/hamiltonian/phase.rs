@@ -79,6 +79,8 @@ pub struct Leapfrog<'a, T: ?Sized> {
     pub(super) target: &'a T,
     pub(super) metric: &'a Metric,
     pub(super) step_size: f64,
+    /// The target's largest sd in whitened coordinates.
+    pub(super) width: f64,
 }
 
 impl<T: Gradient + ?Sized> Leapfrog<'_, T> {

@@ -160,6 +160,23 @@ impl Metric {
         matches!(self.0, Shape::Dense(_))
     }
 
+    /// The diagonal of A Aᵀ.
+    pub(crate) fn variances(&self, dimension: usize) -> Array1<f64> {
+        match &self.0 {
+            Shape::Identity => Array1::ones(dimension),
+            Shape::Diagonal(scales) => aview1(scales).pow2(),
+            Shape::Dense(matrix) => matrix.0.entries.pow2().sum_axis(Axis(1)),
+            Shape::LowRank {
+                scales,
+                directions,
+                stretches,
+            } => {
+                let gains = aview1(stretches).mapv(|stretch| stretch * (2.0 + stretch));
+                (directions.0.entries.pow2().dot(&gains) + 1.0) * aview1(scales).pow2()
+            }
+        }
+    }
+
     /// A as a matrix. `dimension` matters only for the identity.
     pub fn factor(&self, dimension: usize) -> Array2<f64> {
         match &self.0 {

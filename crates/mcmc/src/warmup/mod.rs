@@ -5,7 +5,7 @@ mod fisher;
 
 use std::collections::VecDeque;
 
-use mc_core::{Adaptation, Step, Warmup};
+use mc_core::{Adaptation, Moments, Step, Warmup};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,11 @@ use fisher::Evidence;
 const SHORTEST_WINDOW: u64 = 10;
 /// The share of warm-up in which the metric may change. The rest settles the step size.
 const METRIC_SHARE: f64 = 0.8;
+
+/// A drifting chain looks wide without being so, and heavy tails have no width at all.
+const MAX_WIDTH: f64 = 3.0;
+/// Each divergence late in warm-up moves the acceptance aimed at most of the way to this.
+const CAUTIOUS_ACCEPTANCE: f64 = 0.95;
 
 /// The form of metric that warm-up estimates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +49,7 @@ pub enum MetricKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tuner {
     /// The mean acceptance to aim at, between 0 and 1. Nearer 1 means smaller steps and fewer
-    /// divergences.
+    /// divergences. Divergences late in warm-up raise it, to 0.95 at most.
     pub acceptance: f64,
     /// The form of metric to estimate.
     pub metric: MetricKind,
@@ -107,6 +112,22 @@ impl Tuner {
         }
     }
 
+    /// The most by which a coordinate's sd exceeds what `metric` expects of it.
+    fn width(&self, metric: &Metric, dimension: usize) -> f64 {
+        let ratio = |(j, expected): (usize, f64)| {
+            let seen: Moments = self.seen.iter().map(|(_, draw, _)| draw[j]).collect();
+            seen.variance()
+                .map_or(1.0, |variance| variance.value / expected)
+        };
+        let most = metric
+            .variances(dimension)
+            .into_iter()
+            .enumerate()
+            .map(ratio)
+            .fold(1.0, f64::max);
+        most.sqrt().min(MAX_WIDTH)
+    }
+
     fn estimate(&self, dimension: usize) -> Option<Metric> {
         let shape = (self.seen.len(), dimension);
         let mut draws = Array2::from_shape_fn(shape, |(row, j)| self.seen[row].1[j]);
@@ -148,6 +169,10 @@ impl<R: Trajectory> Adaptation<Hamiltonian<R>> for Tuner {
         let averaging = self
             .step_size
             .get_or_insert(DualAveraging::around(kernel.step_size));
+        // A divergence at a step size that was no experiment will recur after warm-up.
+        if step.divergent && 3 * at.step > at.total && step.step_size < 1.2 * averaging.settled() {
+            self.acceptance += (CAUTIOUS_ACCEPTANCE - self.acceptance).max(0.0) * 0.75;
+        }
         kernel.step_size = averaging.update(self.acceptance - step.acceptance);
         let (settled, last) = (averaging.settled(), (METRIC_SHARE * at.total as f64) as u64);
         if self.next_renewal > last {
@@ -158,6 +183,7 @@ impl<R: Trajectory> Adaptation<Hamiltonian<R>> for Tuner {
         }
         if at.step >= self.next_renewal {
             if let Some(metric) = self.estimate(state.len()) {
+                kernel.width = self.width(&metric, state.len());
                 (kernel.metric, kernel.step_size) = (metric, settled);
                 self.step_size = Some(DualAveraging::around(settled));
             }
