@@ -26,6 +26,8 @@ pub use design::{BLOCK, ColumnSummary, Design};
 pub use error::Error;
 pub use glm::{GaussianPrior, Glm, Observations};
 pub use ising::{Flip, Ising, Lattice};
-pub use likelihood::{Likelihood, Logistic, Terms};
+pub use likelihood::{
+    Likelihood, Linear, LogNormal, Logistic, NegativeBinomial, Poisson, Softmax, Terms,
+};
 pub use scaling::Scaling;
 pub use simulate::Simulated;

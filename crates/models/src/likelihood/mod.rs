@@ -1,11 +1,20 @@
 //! What sets one family of regressions apart: the likelihood of one row.
 
+mod counts;
+mod lanewise;
+mod linear;
+mod log_normal;
 mod logistic;
+mod softmax;
 
 use mc_core::simd::Simd;
 
 use crate::BLOCK;
+pub use counts::{NegativeBinomial, Poisson};
+pub use linear::Linear;
+pub use log_normal::LogNormal;
 pub use logistic::Logistic;
+pub use softmax::Softmax;
 
 /// The likelihood of a response, given the row's linear predictors and any extra parameters that all
 /// rows share.

@@ -1,5 +1,6 @@
 //! The tuned models, against plain scalar versions.
 
+mod families;
 mod logistic;
 
 fn seeded() -> proptest::test_runner::Config {
