@@ -8,9 +8,10 @@ use crate::process::{self, cargo, command};
 use crate::{layering, python};
 
 pub(crate) fn run() -> Result<()> {
-    step("format", || process::run(&mut cargo("fmt --all --check")))?;
+    step("format", check_format)?;
     step("layering", layering::check)?;
     step("python", lint_python)?;
+    // xtask turns on mcmc's feature `autodiff`, so the steps over the whole workspace cover it.
     step("clippy", || {
         process::run(&mut cargo(
             "clippy --locked --workspace --all-targets -- -D warnings",
@@ -30,6 +31,14 @@ fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
     check().with_context(|| format!("the {name} step failed"))?;
     println!("== {name} passed in {:.0} s", start.elapsed().as_secs_f64());
     Ok(())
+}
+
+fn check_format() -> Result<()> {
+    process::run(&mut cargo("fmt --all --check"))?;
+    // This peer is a workspace of its own, which `--all` does not reach.
+    process::run(&mut cargo(
+        "fmt --check --manifest-path xtask/nuts-rs/Cargo.toml",
+    ))
 }
 
 fn lint_python() -> Result<()> {

@@ -55,8 +55,8 @@ pub struct Jittered {
 }
 
 impl Jittered {
-    /// Trajectories of mean `duration`, in whitened time, times the width that warm-up finds. The default, π/2, takes a standard normal to
-    /// an independent point.
+    /// Trajectories of mean `duration`, in whitened time, times the width that warm-up finds. The
+    /// default, π/2, takes a standard normal to an independent point.
     pub fn new(duration: f64) -> Self {
         Self {
             duration,

@@ -5,3 +5,4 @@ mod autodiff;
 mod check;
 mod model;
 mod parameters;
+mod start;
