@@ -21,6 +21,10 @@ pub use run_folder::RunFolder;
 pub use stan::{RunHeader, decode_name, encode_name, write_stan_csv};
 pub use table::{Cell, Format, Table, TableOptions, read_table, read_table_from};
 
+/// The name of the first column of a LIBSVM table.
+pub const LIBSVM_LABEL: &str = "label";
+/// The most cells, zeros included, in a table from LIBSVM text.
+pub const MAX_LIBSVM_CELLS: usize = 500_000_000;
 /// The most columns that a file may have.
 pub const MAX_COLUMNS: usize = 250_000;
 /// The most bytes in one row of delimited text.

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::{Error, RunHeader, write_stan_csv};
 
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
-const RUN_FILES: [&str; 2] = ["summary.json", "report.html"];
+const RUN_FILES: [&str; 3] = ["summary.json", "run.json", "report.html"];
 
 /// The N of `chain-N.csv`.
 pub(crate) fn chain_number(name: &str) -> Option<u32> {

@@ -1,6 +1,7 @@
 //! Named columns over one row-major matrix.
 
 mod cell;
+mod libsvm;
 pub(crate) mod text;
 
 use std::io::Read;
@@ -24,18 +25,17 @@ pub enum Format {
     Csv,
     /// A two-dimensional NumPy array.
     Npy,
+    /// Rows of `label feature:value ...`. The columns are `label` and `V1`, `V2`, ... by number.
+    Libsvm,
 }
 
 impl Format {
     pub(crate) fn from_name(name: &str) -> Self {
-        if name
-            .to_lowercase()
-            .trim_end_matches(".gz")
-            .ends_with(".npy")
-        {
-            Self::Npy
-        } else {
-            Self::Csv
+        let name = name.to_lowercase();
+        match name.trim_end_matches(".gz").rsplit_once('.') {
+            Some((_, "npy")) => Self::Npy,
+            Some((_, "libsvm" | "svm" | "svmlight")) => Self::Libsvm,
+            _ => Self::Csv,
         }
     }
 }
@@ -44,7 +44,7 @@ impl Format {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TableOptions {
-    /// By default `.npy` and `.npy.gz` are [`Format::Npy`], and all else is [`Format::Csv`].
+    /// By default `.npy` is NumPy, `.libsvm`, `.svm` and `.svmlight` are LIBSVM, and all else is CSV.
     pub format: Option<Format>,
     /// The first row is data, and the columns are `V1`, `V2`, ...
     pub no_header: bool,
@@ -90,6 +90,7 @@ fn read(input: Input<'_>, options: &TableOptions) -> Result<Table, Error> {
         .unwrap_or_else(|| Format::from_name(&input.source))
     {
         Format::Csv => text::read(input, options),
+        Format::Libsvm => libsvm::read(input, options),
         Format::Npy => {
             let source = input.source.clone();
             let values = npy::read_matrix(input)?;
@@ -103,12 +104,23 @@ fn numbered_name(column: usize) -> String {
     format!("V{}", column + 1)
 }
 
+/// Records that `row` is on `line`, unless that follows from the row before.
+fn note_line(lines: &mut Vec<(usize, u64)>, row: usize, line: u64) {
+    if lines
+        .last()
+        .is_none_or(|&(first, start)| start + (row - first) as u64 != line)
+    {
+        lines.push((row, line));
+    }
+}
+
 /// Named columns over one row-major matrix, in which every cell that is not a number is a NaN.
 #[derive(Clone, Debug)]
 pub struct Table {
     source: String,
     names: Vec<String>,
     values: Array2<f64>,
+    libsvm: bool,
     /// By column, the distinct texts. Empty unless the table came from text, as are the next two.
     texts: Vec<Vec<String>>,
     /// By column, the line and the reason if its numbers are ambiguous.
@@ -154,6 +166,7 @@ impl Table {
             source,
             names,
             values,
+            libsvm: false,
             texts: Vec::new(),
             doubts: Vec::new(),
             lines: Vec::new(),
@@ -164,6 +177,16 @@ impl Table {
     /// The file's name, for messages.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    /// Whether the table came from LIBSVM text, whose response is [`LIBSVM_LABEL`](crate::LIBSVM_LABEL).
+    pub fn is_libsvm(&self) -> bool {
+        self.libsvm
+    }
+
+    /// Whether `name` is a LIBSVM feature that occurs in no row: it has no column, and is 0.
+    pub fn is_implicit_zero(&self, name: &str) -> bool {
+        self.libsvm && libsvm::is_feature_name(name) && !self.names.iter().any(|own| own == name)
     }
 
     /// The number of rows.

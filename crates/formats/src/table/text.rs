@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use ndarray::Array2;
 
 use super::cell::{Interner, MISSING, UNREAD};
-use super::{Table, TableOptions, numbered_name};
+use super::{Table, TableOptions, libsvm, note_line, numbered_name};
 use crate::Error;
 use crate::delimited::{Delimited, Marks, Record, Value};
 use crate::error::excerpt;
@@ -27,6 +27,10 @@ pub(crate) fn read_rows(
     let first = text
         .next_record()?
         .ok_or_else(|| Error::file(source, "the file holds no table"))?;
+    if first.used() == 1 && libsvm::resembles(first.field(0)) {
+        let problem = "this looks like LIBSVM text; fit it with --format libsvm";
+        return Err(Error::line(source, first.line, problem));
+    }
     let mut rows = Rows::shaped_like(source, first);
     let mut names = Vec::new();
     if !header {
@@ -178,13 +182,7 @@ impl<'a> Rows<'a> {
     }
 
     fn close_row(&mut self, line: u64) {
-        if self
-            .lines
-            .last()
-            .is_none_or(|&(row, start)| start + (self.count - row) as u64 != line)
-        {
-            self.lines.push((self.count, line));
-        }
+        note_line(&mut self.lines, self.count, line);
         self.count += 1;
     }
 

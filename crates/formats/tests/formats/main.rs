@@ -1,6 +1,7 @@
 //! Readers and writers through the public API.
 
 mod draws;
+mod libsvm;
 mod npy;
 mod output;
 mod text;
