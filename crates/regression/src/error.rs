@@ -29,7 +29,34 @@ pub enum Error {
     Run(#[from] mc_core::RunError),
 }
 
+/// The first few of `items` in quotes, and how many more there are.
+pub(crate) fn list(items: impl IntoIterator<Item: std::fmt::Display>) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<_> = items
+        .by_ref()
+        .take(8)
+        .map(|item| format!("{:?}", format!("{:.60}", item.to_string())))
+        .collect();
+    let last = match items.count() {
+        0 => shown.pop().unwrap_or_default(),
+        more => format!("{more} more"),
+    };
+    if shown.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", shown.join(", "))
+    }
+}
+
 impl Error {
+    pub(crate) fn at(table: &formats::Table, row: usize, problem: String) -> Self {
+        Self::Table(formats::Error::At {
+            file: table.source().into(),
+            place: table.place(row),
+            problem,
+        })
+    }
+
     pub(crate) fn data(table: &formats::Table, cause: impl Into<String>) -> Self {
         Self::Data {
             file: table.source().into(),

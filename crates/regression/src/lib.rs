@@ -14,16 +14,24 @@
 #![forbid(unsafe_code)]
 
 mod demo;
+mod encoding;
 mod error;
 mod fit;
+mod infer;
+mod levels;
 mod model;
 mod options;
+mod rows;
 mod spec;
 
 pub use demo::simulate_table;
+pub use encoding::{Encoding, Level, Predictor};
 pub use error::Error;
 pub use fit::{Fit, Status, Tuning};
 pub use langevin::GradientKind;
 pub use model::Regression;
 pub use options::{FitOptions, Precondition, Sampler};
 pub use spec::{Family, Spec};
+
+/// The most coefficients that a model may have. Its curvature is a dense matrix of this order.
+pub const MAX_PARAMETERS: usize = 5000;

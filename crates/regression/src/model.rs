@@ -15,7 +15,7 @@ const MAX_MAGNITUDE: f64 = 1e100;
 #[derive(Debug)]
 pub struct Regression {
     pub(crate) potential: Glm<Logistic>,
-    names: Vec<String>,
+    encoding: crate::Encoding,
     notes: Vec<String>,
 }
 
@@ -26,78 +26,37 @@ impl Regression {
     /// If a column is unknown, a cell in use is not a number, or the response does not suit the
     /// family. The message names the place.
     pub fn new(table: Table, spec: &Spec) -> Result<Self, Error> {
-        let response = table.find(&spec.response)?;
-        let mut columns = spec.predictor_columns(&table, response)?;
-        [response]
-            .iter()
-            .chain(&columns)
-            .try_for_each(|&column| table.numeric(column))?;
-        let event = event(&table, response)?;
-        let constant = constant_columns(&table, &columns)?;
-        // The default prior is per sd of a column. Without one, it would only blur the intercept.
-        let leave_out = spec.intercept && spec.prior_sd.is_none();
-        columns.retain(|column| !(leave_out && constant.contains(column)));
-        let values = table.values();
-        let responses: Vec<f64> = values
-            .column(response)
-            .iter()
-            .map(|&y| f64::from(y == event))
-            .collect();
-        let design = Design::from_rows(table.rows(), columns.len(), |row, out| {
-            let row = values.row(row);
-            out.iter_mut()
-                .zip(&columns)
-                .for_each(|(out, &column)| *out = row[column]);
+        let mut notes = Vec::new();
+        let (mut encoding, kept) = crate::Encoding::infer(&table, spec, &mut notes)?;
+        encoding
+            .name_parameters()
+            .map_err(|cause| Error::data(&table, cause))?;
+        let encoded = encoding.encode_rows(&table, kept, true)?;
+        let design = Design::from_rows(encoded.rows(), encoding.width(), |row, out| {
+            encoded.fill(row, out)
         })?;
-
-        let (prior, prior_note) = match spec.prior_sd {
-            Some(sd) => (
-                GaussianPrior::Raw(sd),
-                format!("Prior: normal with sd {sd} on every coefficient."),
-            ),
-            None => (
-                GaussianPrior::Scaled(DEFAULT_PRIOR_SD),
-                format!(
-                    "Prior: normal with sd {DEFAULT_PRIOR_SD} on every coefficient of the standardised predictors."
-                ),
-            ),
-        };
-        let mut notes = vec![
-            format!("The event is {} = {event}.", table.names()[response]),
-            prior_note,
-        ];
-        if spec.intercept {
-            let outcome = if leave_out {
-                "it is left out"
-            } else {
-                "only the prior tells it from the intercept"
-            };
-            notes.extend(constant.iter().map(|&j| {
-                format!(
-                    "{:?} is the same in every row, so {outcome}.",
-                    table.names()[j]
-                )
-            }));
-        }
-        let intercept = spec.intercept.then(|| "intercept".to_owned());
-        let names = intercept
-            .into_iter()
-            .chain(columns.iter().map(|&j| table.names()[j].clone()))
-            .collect();
+        let prior = spec
+            .prior_sd
+            .map_or(GaussianPrior::Scaled(DEFAULT_PRIOR_SD), GaussianPrior::Raw);
         let scaling = Scaling::standardizing(
             design.summarize(None).into_iter().enumerate(),
             spec.intercept,
         );
         Ok(Self {
-            potential: Glm::new(Logistic, design, responses, scaling, prior)?,
-            names,
+            potential: Glm::new(Logistic, design, encoded.observations, scaling, prior)?,
+            encoding,
             notes,
         })
     }
 
+    /// How the table became a design.
+    pub fn encoding(&self) -> &crate::Encoding {
+        &self.encoding
+    }
+
     /// The parameters' names.
     pub fn names(&self) -> &[String] {
-        &self.names
+        &self.encoding.parameters
     }
 
     /// The rows in use.
@@ -109,55 +68,5 @@ impl Regression {
     /// constant columns.
     pub fn notes(&self) -> &[String] {
         &self.notes
-    }
-}
-
-/// Those of `columns` that never vary. Refuses any whose numbers are too large or small to square.
-fn constant_columns(table: &Table, columns: &[usize]) -> Result<Vec<usize>, Error> {
-    let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); columns.len()];
-    for row in table.values().outer_iter() {
-        for ((low, high), &column) in ranges.iter_mut().zip(columns) {
-            (*low, *high) = (low.min(row[column]), high.max(row[column]));
-        }
-    }
-    let mut constant = Vec::new();
-    for (&column, (low, high)) in columns.iter().zip(ranges) {
-        let size = high.max(-low);
-        if size > MAX_MAGNITUDE || (size > 0.0 && size < MAX_MAGNITUDE.recip()) {
-            let name = &table.names()[column];
-            let cause = format!(
-                "the largest value of {name:?} has size {size:e}, outside 1e-100 to 1e100; change its units"
-            );
-            return Err(Error::data(table, cause));
-        }
-        if low == high {
-            constant.push(column);
-        }
-    }
-    Ok(constant)
-}
-
-/// The larger of the response's two values.
-fn event(table: &Table, response: usize) -> Result<f64, Error> {
-    let (name, mut seen) = (&table.names()[response], Vec::new());
-    for (row, &value) in table.values().column(response).iter().enumerate() {
-        match seen[..] {
-            _ if seen.contains(&value) => {}
-            [first, second] => {
-                let place = table.place(row);
-                let cause = format!(
-                    "a logistic response has two values, but {name:?} has {first}, {second} and, in {place}, {value}; recode it or choose another response"
-                );
-                return Err(Error::data(table, cause));
-            }
-            _ => seen.push(value),
-        }
-    }
-    match seen[..] {
-        [first, second] => Ok(first.max(second)),
-        _ => Err(Error::data(
-            table,
-            format!("a logistic response has two values, but {name:?} is the same in every row"),
-        )),
     }
 }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
+/// What pandas and R call an unnamed row index when they read it and save it again.
+const INDEX_NAMES: [&str; 3] = ["Unnamed: 0", "...1", "rownames"];
+
 /// The likelihood of a response given its linear predictor η.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -12,6 +15,29 @@ use crate::Error;
 pub enum Family {
     /// A response with two values, whose event has probability 1 / (1 + exp(-η)).
     Logistic,
+    /// A number that is normal about η, with an unknown sd `sigma`.
+    Linear,
+    /// A count whose mean and variance are μ = exposure × exp(η).
+    Poisson,
+    /// A count with that mean, and variance μ + μ² / `dispersion`.
+    NegativeBinomial,
+    /// A class k, with probability proportional to exp(ηₖ). The first class has η = 0.
+    Softmax,
+}
+
+impl Family {
+    /// The name of the positive parameter that follows the coefficients, if there is one.
+    pub(crate) fn extra(self) -> Option<&'static str> {
+        match self {
+            Self::Linear => Some("sigma"),
+            Self::NegativeBinomial => Some("dispersion"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_count(self) -> bool {
+        matches!(self, Self::Poisson | Self::NegativeBinomial)
+    }
 }
 
 /// The model's likelihood, the roles of the table's columns, and the prior.
@@ -25,6 +51,14 @@ pub struct Spec {
     pub predictors: Option<Vec<String>>,
     /// Columns that are not predictors.
     pub exclude: Vec<String>,
+    /// Columns that are categories even if they hold numbers. Text columns are anyway.
+    pub categorical: Vec<String>,
+    /// For counts, the column of times or sizes to which the means are proportional.
+    pub exposure: Option<String>,
+    /// The column that says how many times each row counts.
+    pub weights: Option<String>,
+    /// Whether a row with a missing cell is dropped. Otherwise it is an error.
+    pub drop_missing: bool,
     /// Whether there is a constant term.
     pub intercept: bool,
     /// N(0, sd²) on every coefficient in the table's own units. By default, weak priors scaled to
@@ -41,51 +75,113 @@ impl Spec {
             response,
             predictors: None,
             exclude: Vec::new(),
+            categorical: Vec::new(),
+            exposure: None,
+            weights: None,
+            drop_missing: false,
             intercept: true,
             prior_sd: None,
         }
     }
 
-    /// The numbers of the predictors' columns, given that of the response.
-    pub(crate) fn predictor_columns(
-        &self,
-        table: &Table,
-        response: usize,
-    ) -> Result<Vec<usize>, Error> {
+    /// Checks what can be checked without the table, as building a model does first.
+    ///
+    /// # Errors
+    /// If there is an exposure but the response is no count.
+    pub fn check(&self) -> Result<(), Error> {
+        if self.exposure.is_some() && !self.family.is_count() {
+            let cause = "--exposure applies to the poisson and negative-binomial families only";
+            return Err(Error::Options(cause.into()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn roles(&self, table: &Table, notes: &mut Vec<String>) -> Result<Roles, Error> {
+        self.check()?;
         let find_all = |names: &[String]| {
             names
                 .iter()
                 .map(|name| table.find(name))
                 .collect::<Result<Vec<_>, _>>()
         };
-        let (names, excluded) = (table.names(), find_all(&self.exclude)?);
-        let mut columns = match &self.predictors {
+        let find = |name: &Option<String>| name.as_ref().map(|name| table.find(name)).transpose();
+        let (response, exposure, weights) = (
+            table.find(&self.response)?,
+            find(&self.exposure)?,
+            find(&self.weights)?,
+        );
+        let (names, excluded, categorical) = (
+            table.names(),
+            find_all(&self.exclude)?,
+            find_all(&self.categorical)?,
+        );
+        let mut taken = vec![None; names.len()];
+        let mut assign = |column: usize, role| match taken[column].replace(role) {
+            None => Ok(()),
+            Some(first) if first == role => Err(Error::data(
+                table,
+                format!("{:?} is listed twice among the predictors", names[column]),
+            )),
+            Some(first) => Err(Error::data(
+                table,
+                format!("{:?} is {first}, so it cannot be {role} too", names[column]),
+            )),
+        };
+        let special = [
+            (Some(response), "the response"),
+            (exposure, "the exposure"),
+            (weights, "the weights"),
+        ];
+        for (column, role) in special {
+            column.map_or(Ok(()), |column| assign(column, role))?;
+        }
+        let mut predictors = match &self.predictors {
             Some(chosen) => find_all(chosen)?,
             None => (0..names.len())
-                .filter(|&j| j != response && !names[j].is_empty())
+                .filter(|&j| !names[j].is_empty() && special.iter().all(|role| role.0 != Some(j)))
                 .collect(),
         };
-        columns.retain(|column| !excluded.contains(column));
-        let mut used = vec![false; names.len()];
-        for &column in &columns {
-            let name = &names[column];
-            let cause = if column == response {
-                format!("{name:?} is the response, so it cannot be a predictor too")
-            } else if std::mem::replace(&mut used[column], true) {
-                format!("{name:?} is listed twice among the predictors")
-            } else if self.intercept && name == "intercept" {
-                "a column is named \"intercept\", as the constant term is; rename or exclude it, or pass --no-intercept".into()
-            } else {
-                continue;
-            };
-            return Err(Error::data(table, cause));
-        }
-        if columns.is_empty() && !self.intercept {
-            return Err(Error::data(
-                table,
-                "with no predictors and no intercept there is nothing to fit",
+        predictors.retain(|column| !excluded.contains(column));
+        if self.predictors.is_none()
+            && predictors.first() == Some(&0)
+            && INDEX_NAMES.contains(&names[0].as_str())
+        {
+            notes.push(format!(
+                "{:?} is a row index, so it is left out.",
+                names[predictors.remove(0)]
             ));
         }
-        Ok(columns)
+        predictors
+            .iter()
+            .try_for_each(|&column| assign(column, "a predictor"))?;
+        let has_classes = matches!(self.family, Family::Logistic | Family::Softmax);
+        let usable = |j: &usize| {
+            predictors.contains(j) || excluded.contains(j) || (has_classes && *j == response)
+        };
+        if let Some(&column) = categorical.iter().find(|column| !usable(column)) {
+            return Err(Error::data(
+                table,
+                format!(
+                    "--categorical names {:?}, which is not a predictor",
+                    names[column]
+                ),
+            ));
+        }
+        Ok(Roles {
+            response,
+            exposure,
+            weights,
+            predictors,
+            categorical,
+        })
     }
+}
+
+/// A [`Spec`]'s columns, by number.
+pub(crate) struct Roles {
+    pub(crate) response: usize,
+    pub(crate) exposure: Option<usize>,
+    pub(crate) weights: Option<usize>,
+    pub(crate) predictors: Vec<usize>,
+    pub(crate) categorical: Vec<usize>,
 }
