@@ -63,7 +63,13 @@ impl<'a> Input<'a> {
     /// Transcodes to UTF-8 from what a byte-order mark, or else `label`, names.
     pub(crate) fn into_text(self, label: Option<&str>) -> Result<Self, Error> {
         let look_up = |label: &str| {
-            Encoding::for_label_no_replacement(label.as_bytes())
+            // Windows and Python call it so, but WHATWG lists it only as windows-949.
+            let listed = if label.eq_ignore_ascii_case("cp949") {
+                "windows-949"
+            } else {
+                label
+            };
+            Encoding::for_label_no_replacement(listed.as_bytes())
                 .ok_or_else(|| Error::Encoding(label.into()))
         };
         let reader = DecodeReaderBytesBuilder::new()

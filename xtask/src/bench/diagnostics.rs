@@ -13,9 +13,9 @@ use serde_json::json;
 use super::harness::{Comparison, data_file, fastest, peer};
 
 #[derive(Deserialize)]
-struct Timed<T> {
-    seconds: f64,
-    answer: T,
+pub(super) struct Timed<T> {
+    pub(super) seconds: f64,
+    pub(super) answer: T,
 }
 
 /// A stationary AR(1) chain of standard normals with correlation 0.5.

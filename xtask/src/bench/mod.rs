@@ -3,6 +3,7 @@
 mod diagnostics;
 mod efficiency;
 mod harness;
+mod read;
 mod scaling;
 mod steps;
 
@@ -76,6 +77,7 @@ const WORKLOADS: &[Workload] = &[
     row("nuts", "BlackJAX", [4.0, 8.0], steps::nuts),
     row("summary", "ArviZ", [10.0, 25.0], diagnostics::summary),
     row("ksd", "NumPy", [1.5, 2.2], diagnostics::ksd),
+    row("read", "pandas", [1.5, 3.0], read::csv),
 ];
 
 pub(crate) fn run(args: Args) -> Result<()> {

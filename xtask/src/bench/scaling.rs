@@ -53,6 +53,13 @@ const CASES: &[Case] = &[
         megabytes: Some(200.0),
         seconds: || ksd_seconds(100_000, 10),
     },
+    Case {
+        name: "read",
+        size: "200,000 x 50",
+        speed_up: false,
+        megabytes: Some(2.0 * super::read::MATRIX_MEGABYTES),
+        seconds: super::read::csv_seconds,
+    },
 ];
 
 /// Prints the table of the cases whose names start with `prefix`.

@@ -81,7 +81,7 @@ pub fn read_draws(paths: &[impl AsRef<Path>], options: &DrawsOptions) -> Result<
 
     let mut draws = gather(&sheets, |sheet, rows| &rows[sheet.warmup..])?;
     draws.facts.max_tree_depth = sheets.iter().filter_map(|sheet| sheet.max_depth).min();
-    draws.facts.bias = record.bias();
+    draws.facts.bias = record.bias.clone();
     let warmup = (sheets.iter().any(|sheet| sheet.warmup > 0))
         .then(|| gather(&sheets, |sheet, rows| &rows[..sheet.warmup]))
         .transpose()?;

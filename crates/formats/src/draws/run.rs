@@ -49,21 +49,13 @@ pub(super) struct Record {
     path: Option<PathBuf>,
     seed: Option<u64>,
     chains: Option<usize>,
-    bias: Option<RecordedBias>,
+    pub(super) bias: Option<Bias>,
     pub(super) verdict: RecordedVerdict,
 }
 
 #[derive(Default, Deserialize)]
 pub(super) struct RecordedVerdict {
     pub(super) problems: Vec<serde_json::Value>,
-}
-
-/// JSON has null where an estimate broke down.
-#[derive(Deserialize)]
-struct RecordedBias {
-    sd: Vec<Option<f64>>,
-    mean: Option<Vec<Option<f64>>>,
-    tolerance: f64,
 }
 
 impl Record {
@@ -108,14 +100,5 @@ impl Record {
             )),
             _ => Ok(()),
         }
-    }
-
-    pub(super) fn bias(&self) -> Option<Bias> {
-        let numbers = |all: &[Option<f64>]| all.iter().map(|x| x.unwrap_or(f64::NAN)).collect();
-        self.bias.as_ref().map(|bias| Bias {
-            sd: numbers(&bias.sd),
-            mean: bias.mean.as_deref().map(numbers),
-            tolerance: bias.tolerance,
-        })
     }
 }

@@ -4,6 +4,7 @@ mod cell;
 mod libsvm;
 pub(crate) mod text;
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -30,7 +31,8 @@ pub enum Format {
 }
 
 impl Format {
-    pub(crate) fn from_name(name: &str) -> Self {
+    /// The format that a file's name implies, as [`TableOptions::format`] describes.
+    pub fn from_name(name: &str) -> Self {
         let name = name.to_lowercase();
         match name.trim_end_matches(".gz").rsplit_once('.') {
             Some((_, "npy")) => Self::Npy,
@@ -95,7 +97,10 @@ fn read(input: Input<'_>, options: &TableOptions) -> Result<Table, Error> {
             let source = input.source.clone();
             let values = npy::read_matrix(input)?;
             let names = (0..values.ncols()).map(numbered_name).collect();
-            Ok(Table::plain(source, names, values))
+            Ok(Table {
+                positional: true,
+                ..Table::plain(source, names, values)
+            })
         }
     }
 }
@@ -121,6 +126,7 @@ pub struct Table {
     names: Vec<String>,
     values: Array2<f64>,
     libsvm: bool,
+    positional: bool,
     /// By column, the distinct texts. Empty unless the table came from text, as are the next two.
     texts: Vec<Vec<String>>,
     /// By column, the line and the reason if its numbers are ambiguous.
@@ -167,6 +173,7 @@ impl Table {
             names,
             values,
             libsvm: false,
+            positional: false,
             texts: Vec::new(),
             doubts: Vec::new(),
             lines: Vec::new(),
@@ -187,6 +194,35 @@ impl Table {
     /// Whether `name` is a LIBSVM feature that occurs in no row: it has no column, and is 0.
     pub fn is_implicit_zero(&self, name: &str) -> bool {
         self.libsvm && libsvm::is_feature_name(name) && !self.names.iter().any(|own| own == name)
+    }
+
+    /// The table with a column of zeros for each of `names` that [is one](Self::is_implicit_zero).
+    pub fn with_zero_features<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Cow<'_, Self> {
+        let absent = names.into_iter().filter(|name| self.is_implicit_zero(name));
+        let all: Vec<_> = self
+            .names
+            .iter()
+            .cloned()
+            .chain(absent.map(String::from))
+            .collect();
+        if all.len() == self.names.len() {
+            return Cow::Borrowed(self);
+        }
+        let cell = |place| self.values.get(place).copied().unwrap_or(0.0);
+        let values = Array2::from_shape_fn((self.rows(), all.len()), cell);
+        Cow::Owned(Self {
+            libsvm: true,
+            lines: self.lines.clone(),
+            ..Self::plain(self.source.clone(), all, values)
+        })
+    }
+
+    /// Whether the file had no header, so that a column's name is only its position.
+    pub fn is_positional(&self) -> bool {
+        self.positional
     }
 
     /// The number of rows.

@@ -73,6 +73,7 @@ pub(crate) fn read_rows(
     Ok(Table {
         texts,
         doubts,
+        positional: !header,
         lines: rows.lines,
         ..Table::plain(source.into(), names, values)
     })

@@ -1,6 +1,9 @@
 use std::io::{Read, repeat};
 
-use formats::{Cell, Error, MAX_COLUMNS, MAX_LEVELS, Table, TableOptions, read_table_from};
+use formats::{
+    Cell, DrawsOptions, Error, MAX_COLUMNS, MAX_LEVELS, Table, TableOptions, read_draws,
+    read_table_from,
+};
 use ndarray::array;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -135,6 +138,26 @@ fn a_legacy_encoding_needs_its_label() {
         read_table_from(&bytes[..], "t", &options).unwrap().names()[0],
         "나이"
     );
+
+    // The second name is in CP949 but not in EUC-KR proper.
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    std::fs::write(&path, b"\xb3\xaa\xc0\xcc;\x8c\x63\r\n1,5;2\r\n").unwrap();
+    let draws = |encoding| {
+        read_draws(
+            &[&path],
+            &DrawsOptions {
+                no_header: false,
+                encoding,
+            },
+        )
+    };
+    assert!(draws(None).unwrap_err().to_string().contains("--encoding"));
+    for label in ["euc-kr", "CP949"] {
+        assert_eq!(
+            draws(Some(label.into())).unwrap().draws.names(),
+            ["나이", "똠"]
+        );
+    }
 }
 
 #[test]
@@ -173,6 +196,16 @@ proptest! {
     }
 
     #[test]
+    fn numbers_have_the_bits_that_the_standard_library_gives(
+        cells in vec("-?[0-9]{1,9}\\.[0-9]{0,9}([eE]-?[0-9])?", 20),
+    ) {
+        let table = read(format!("x\n{}\n", cells.join("\n")))?;
+        for (cell, value) in cells.iter().zip(table.values()) {
+            prop_assert_eq!(value.to_bits(), cell.parse::<f64>()?.to_bits(), "{}", cell);
+        }
+    }
+
+    #[test]
     fn a_table_reads_the_same_however_it_was_saved(
         rows in vec(vec(-1e6..1e6f64, 3), 1..6),
         separator in select(vec![",", ";", "\t"]),
@@ -207,5 +240,11 @@ proptest! {
         let table = read_table_from(&bytes[..], "t", &TableOptions { no_header, ..Default::default() })?;
         prop_assert_eq!(table.names(), names);
         prop_assert_eq!(table.values().to_slice(), Some(&rows.concat()[..]));
+
+        let path = tempfile::NamedTempFile::new()?.into_temp_path();
+        std::fs::write(&path, &bytes)?;
+        let draws = read_draws(&[&path], &DrawsOptions { no_header, encoding: None })?.draws;
+        prop_assert_eq!(draws.names(), table.names());
+        prop_assert_eq!(draws.chains(), [table.values()]);
     }
 }
