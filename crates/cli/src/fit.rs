@@ -7,16 +7,18 @@ use anyhow::Result;
 use diagnostics::Summary;
 use formats::{RunFolder, RunHeader};
 use mc_core::Bias;
-use regression::{Fit, FitOptions, Regression, Sampler, Tuning};
+use regression::{Fit, FitOptions, Regression, Sampler, Score, Tuning};
 use serde::Serialize;
 
 use crate::fit_args::Args;
 use crate::output::{Output, note};
+use crate::predict::{RunRecord, unnamed_columns};
 use crate::progress::Bar;
 use crate::report;
 
 pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     let options = args.sampler.options()?;
+    let spec = args.spec()?;
     // An existing run is refused before the work, not after it.
     let folder = args
         .out
@@ -25,10 +27,23 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         .transpose()?;
     let began = Instant::now();
     let table = formats::read_table(&args.table, &args.file.options())?;
-    let model = Regression::new(table, &args.spec())?;
+    let unnamed = unnamed_columns(&table);
+    let model = Regression::new(table, &spec)?;
+    let record = RunRecord::new(args.file.options(), unnamed, model.encoding());
+    let test = args
+        .test
+        .as_ref()
+        .map(|path| record.read_table(path, None))
+        .transpose()?;
+    if let Some(test) = &test {
+        model.encoding().check_held_out(test, spec.drop_missing)?;
+    }
     let read_seconds = began.elapsed().as_secs_f64();
     let fit = sample(&model, &options)?;
-    let outcome = Outcome::new(&model, &options, &fit, read_seconds);
+    let mut outcome = Outcome::new(&model, &options, &fit, read_seconds);
+    // A failure to score is reported last, so that it does not cost the fit.
+    let score = test.map(|test| model.encoding().score(&fit.draws, &test, spec.drop_missing));
+    let scored = score.transpose().map(|score| outcome.test = score);
     // Whichever of the two fails, the other still holds the result.
     let printed = output.print(&outcome);
     if let Some(folder) = folder {
@@ -40,6 +55,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
             thin,
         };
         folder.write_draws(&fit.draws, &header)?;
+        folder.write_json(RunRecord::FILE, &record)?;
         folder.write_json("summary.json", &outcome)?;
         let facts = [
             ("Sampler", header.sampler),
@@ -58,6 +74,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         };
         folder.write_text("report.html", &report::render(&page)?)?;
     }
+    scored?;
     printed.map(|()| fit.summary.verdict.ok)
 }
 
@@ -65,7 +82,10 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
 pub(crate) fn sample(model: &Regression, options: &FitOptions) -> Result<Fit> {
     model.notes().iter().for_each(|line| note(line));
     let bar = Bar::new()?;
-    Ok(model.fit_watched(options, |status| bar.show(status))?)
+    let fit = model.fit_watched(options, |status| bar.show(status))?;
+    drop(bar);
+    fit.notes.iter().for_each(|line| note(line));
+    Ok(fit)
 }
 
 /// What `fit` prints, and keeps as `summary.json`.
@@ -80,8 +100,9 @@ pub(crate) struct Outcome<'a> {
     tuning: Tuning,
     rows_visited: u64,
     seconds: Seconds,
-    notes: &'a [String],
+    notes: Vec<&'a String>,
     bias: Option<&'a Bias>,
+    test: Option<Score>,
     #[serde(flatten)]
     pub(crate) summary: &'a Summary,
 }
@@ -113,8 +134,9 @@ impl<'a> Outcome<'a> {
                 warmup: fit.warmup_seconds,
                 sampling: fit.sampling_seconds,
             },
-            notes: model.notes(),
+            notes: model.notes().iter().chain(&fit.notes).collect(),
             bias: fit.draws.facts.bias.as_ref(),
+            test: None,
             summary: &fit.summary,
         }
     }
@@ -140,12 +162,17 @@ impl fmt::Display for Outcome<'_> {
         if let (Some(bias), Some(step_size), Some(batch)) =
             (self.bias, tuning.step_size, tuning.batch_size)
         {
-            let excess = 100.0 * bias.sd.iter().copied().fold(0.0, f64::max);
-            writeln!(
-                f,
-                "Step size {step_size:.2e}, batches of {batch} rows: sds are predicted to be up to {excess:.1}% too wide."
-            )?;
+            write!(f, "Step size {step_size:.2e}, batches of {batch} rows.")?;
+            if !bias.unstable {
+                let largest = |biases: &[f64]| biases.iter().fold(0.0, |most: f64, bias| most.max(bias.abs()));
+                let (mean, sd) = (largest(&bias.mean), 100.0 * largest(&bias.sd));
+                write!(f, " Estimated bias: up to {mean:.3} sd in a mean and {sd:.1}% in an sd.")?;
+            }
+            writeln!(f)?;
         }
-        write!(f, "\n{}", self.summary)
+        write!(f, "\n{}", self.summary)?;
+        self.test
+            .iter()
+            .try_for_each(|score| write!(f, "\n\n{score}"))
     }
 }

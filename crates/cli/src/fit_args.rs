@@ -10,7 +10,7 @@ use regression::{Family, FitOptions, GradientKind, Precondition, Sampler, Spec};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A CSV or .npy table, gzipped or not; - is standard input
+    /// A CSV, LIBSVM or .npy table, gzipped or not; - is standard input
     pub(crate) table: PathBuf,
     #[command(flatten, next_help_heading = "Model")]
     model: ModelArgs,
@@ -18,6 +18,9 @@ pub(crate) struct Args {
     pub(crate) file: FileArgs,
     #[command(flatten, next_help_heading = "Sampler")]
     pub(crate) sampler: SamplerArgs,
+    /// Report the log-loss or RMSE on these held-out rows
+    #[arg(long, value_name = "TABLE", help_heading = "Output")]
+    pub(crate) test: Option<PathBuf>,
     /// Write the draws (Stan CSV) and the summary to this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub(crate) out: Option<PathBuf>,
@@ -29,17 +32,29 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 struct ModelArgs {
     /// The likelihood
-    #[arg(long, value_parser = choice(&[("logistic", Family::Logistic)]))]
+    #[arg(long, value_parser = choice(&[("logistic", Family::Logistic), ("linear", Family::Linear), ("poisson", Family::Poisson), ("negative-binomial", Family::NegativeBinomial), ("softmax", Family::Softmax)]))]
     family: Family,
-    /// The column to explain; of its two values, the larger is the event
+    /// The column to explain; of its two values, the larger is the event [for LIBSVM: the label]
     #[arg(long, value_name = "NAME")]
-    response: String,
+    response: Option<String>,
     /// The columns to explain it by [default: every other named column]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     predictors: Option<Vec<String>>,
     /// Columns that are not predictors
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exclude: Vec<String>,
+    /// Columns of numbers that are categories; text columns are anyway
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categorical: Vec<String>,
+    /// For counts, the column of times or sizes to which the means are proportional
+    #[arg(long, value_name = "NAME")]
+    exposure: Option<String>,
+    /// The column that says how many times each row counts
+    #[arg(long, value_name = "NAME")]
+    weights: Option<String>,
+    /// Drop rows with missing values [default: they are an error]
+    #[arg(long)]
+    drop_missing: bool,
     /// Leave out the constant term
     #[arg(long)]
     no_intercept: bool,
@@ -51,7 +66,7 @@ struct ModelArgs {
 #[derive(clap::Args)]
 pub(crate) struct FileArgs {
     /// The table's format [default: by extension]
-    #[arg(long, value_parser = choice(&[("csv", Format::Csv), ("npy", Format::Npy)]))]
+    #[arg(long, value_parser = choice(&[("csv", Format::Csv), ("libsvm", Format::Libsvm), ("npy", Format::Npy)]))]
     format: Option<Format>,
     /// The first row is data; columns are V1, V2, ...
     #[arg(long)]
@@ -65,7 +80,7 @@ pub(crate) struct FileArgs {
 pub(crate) struct SamplerArgs {
     /// The sampler
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sgld", Sampler::Sgld)]))]
+    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sg", Sampler::Sg), ("sgld", Sampler::Sgld)]))]
     sampler: Sampler,
     /// Run until every bulk ESS reaches this, or 100 times as many draws are kept
     #[arg(long, value_name = "N", default_value_t = 1000.0, value_parser = positive, conflicts_with = "draws")]
@@ -94,8 +109,8 @@ pub(crate) struct SamplerArgs {
     /// Rows in a minibatch [default: chosen]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     batch_size: Option<u32>,
-    /// Minibatch gradients, plain or with control variates [default: cv]
-    #[arg(long, value_parser = choice(&[("plain", GradientKind::Plain), ("cv", GradientKind::ControlVariates)]))]
+    /// Minibatch gradients, plain, with control variates, or those and rows picked by leverage [default: preferential]
+    #[arg(long, value_parser = choice(&[("plain", GradientKind::Plain), ("cv", GradientKind::ControlVariates), ("preferential", GradientKind::Preferential)]))]
     gradient: Option<GradientKind>,
     /// The coordinates of a step; with none, the table's own units [default: dense]
     #[arg(long)]
@@ -104,15 +119,25 @@ pub(crate) struct SamplerArgs {
 }
 
 impl Args {
-    pub(crate) fn spec(&self) -> Spec {
+    pub(crate) fn spec(&self) -> Result<Spec, crate::output::Usage> {
         let model = &self.model;
-        Spec {
+        let by_name = Format::from_name(&self.table.to_string_lossy());
+        let label = (self.file.format.unwrap_or(by_name) == Format::Libsvm)
+            .then_some(formats::LIBSVM_LABEL);
+        let response = model.response.as_deref().or(label).ok_or_else(|| {
+            crate::output::Usage("name the column to explain with --response NAME, or pass --format libsvm for LIBSVM text".into())
+        })?;
+        Ok(Spec {
             predictors: model.predictors.clone(),
             exclude: model.exclude.clone(),
+            categorical: model.categorical.clone(),
+            exposure: model.exposure.clone(),
+            weights: model.weights.clone(),
+            drop_missing: model.drop_missing,
             intercept: !model.no_intercept,
             prior_sd: model.prior_sd,
-            ..Spec::new(model.family, &model.response)
-        }
+            ..Spec::new(model.family, response)
+        })
     }
 }
 

@@ -6,6 +6,7 @@ mod diagnose;
 mod fit;
 mod fit_args;
 mod output;
+mod predict;
 mod progress;
 mod report;
 
@@ -43,6 +44,8 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Fit a Bayesian regression to a table
     Fit(Box<fit_args::Args>),
+    /// Predict for new rows from a run folder, with 90% intervals
+    Predict(predict::Args),
 }
 
 impl Program {
@@ -69,6 +72,7 @@ impl Program {
                 Command::Demo(args) => demo::run(&args, output),
                 Command::Diagnose(args) => diagnose::run(&args, output),
                 Command::Fit(args) => fit::run(&args, output),
+                Command::Predict(args) => predict::run(&args, output),
             })
     }
 }

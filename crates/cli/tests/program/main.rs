@@ -2,6 +2,7 @@
 
 mod diagnose;
 mod fit;
+mod predict;
 
 use assert_cmd::{Command, assert::Assert};
 use ndarray::Array2;
