@@ -9,6 +9,9 @@ pub enum Error {
     /// A setting or a start is unusable.
     #[error(transparent)]
     Setting(#[from] StepError),
+    /// A run failed.
+    #[error(transparent)]
+    Run(#[from] mc_core::RunError),
     /// The path of an SDE left the finite numbers.
     #[error("the path is not finite at time {time}; try a step size below {step_size}")]
     PathDiverged {
@@ -29,7 +32,7 @@ pub enum Error {
     Unstable {
         /// The step size asked for.
         step_size: f64,
-        /// 4 over the largest curvature.
+        /// Where stability ends, given the largest curvature.
         limit: f64,
     },
 }

@@ -4,45 +4,43 @@
 //! step of size h is θ - (h/2) ∇U + √h Z. (BlackJAX's step size is h/2.) Nothing is rejected, so the
 //! draws are biased by an amount that grows with h and with the noise in the gradient.
 //!
-//! A sampler is a [`Dynamics`] times a [`GradientEstimator`], joined in [`Unadjusted`]. A model is
-//! a [`Potential`]: a prior term plus one term for each row of data. [`SgldPlan`] picks the
-//! preconditioner, batch and step from the potential's mode:
+//! A model is a [`Potential`]: a prior term plus one term for each row of data. [`sample`] does the rest,
+//! and measures the bias that remains:
 //!
 //! ```
-//! use langevin::{Laplace, RowSum, SgldOptions, SgldPlan};
-//!
 //! // y_i ~ N(θ, 1) with a flat prior.
 //! let y: Vec<f64> = (0..10_000).map(|i| f64::from(i % 7)).collect();
-//! let model = RowSum::new(1, y.len(), |_, _| 0.0, |theta, row, weight, gradient| {
+//! let model = langevin::RowSum::new(1, y.len(), |_, _| 0.0, |theta, row, weight, gradient| {
 //!     gradient[0] += weight * (theta[0] - y[row]);
 //!     0.5 * (theta[0] - y[row]).powi(2)
 //! });
-//! let laplace = Laplace::find(&model, &[0.0])?;
-//! let plan = SgldPlan::new(&model, &laplace, &SgldOptions::default(), 1)?;
-//! let settings = mc_core::Settings::new(1).thin(plan.relaxation_steps);
-//! let draws = mc_core::sample(&model, plan.kernel.clone(), laplace.start(), settings)?;
+//! let draws = langevin::sample(&model, mc_core::Settings::new(1))?;
 //! assert!((draws.pooled("x[1]").unwrap().std(1.0) / 0.01 - 1.0).abs() < 0.1);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! assert!(draws.facts.bias.unwrap().is_tolerable());
+//! # Ok::<(), langevin::Error>(())
 //! ```
+//!
+//! A [`Plan`] is the same tuning with every choice open. By hand, a sampler is a [`Dynamics`] times a
+//! [`GradientEstimator`], joined in [`Unadjusted`].
 #![forbid(unsafe_code)]
 
 mod dynamics;
 mod error;
 mod estimator;
 mod laplace;
-mod plan;
 mod posterior;
 mod potential;
 mod schedule;
 pub mod sde;
+mod tuning;
 mod unadjusted;
 
-pub use dynamics::{Dynamics, Overdamped, Pace};
+pub use dynamics::{Dynamics, Inputs, Kinetic, Overdamped, Pace};
 pub use error::Error;
 pub use estimator::{Exact, GradientEstimator, Minibatch, Selection};
 pub use laplace::Laplace;
-pub use plan::{GradientKind, SgldOptions, SgldPlan};
 pub use posterior::Posterior;
 pub use potential::{Batch, Potential, RowSum};
 pub use schedule::Schedule;
+pub use tuning::{Chosen, GradientKind, Method, Plan, Wishes, sample};
 pub use unadjusted::{Unadjusted, sgld, ula};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 
 /// Some rows, each with a weight. A row may occur more than once.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +75,21 @@ pub trait Potential: Sync {
     fn batch_hessian(&self, theta: &[f64], batch: Batch<'_>) -> Option<Array2<f64>> {
         let _ = (theta, batch);
         None
+    }
+
+    /// Writes, for each of `rows`, the root mean square of |D (∇Uᵢ(θ) - ∇Uᵢ(`centre`))| for
+    /// θ ~ N(`centre`, Dᵀ D), with D = `directions`. Returns about how many row gradients that was worth.
+    ///
+    /// Rows are best picked in proportion to this, and a rough figure will do. By default it comes from
+    /// each row's gradient at twelve points.
+    fn sensitivities(
+        &self,
+        centre: &[f64],
+        directions: ArrayView2<'_, f64>,
+        rows: &[usize],
+        out: &mut [f64],
+    ) -> u64 {
+        crate::laplace::sensitivity::by_probing(self, centre, directions, rows, out)
     }
 
     /// A hint that `rows` are wanted soon, so their data may be fetched into the cache.

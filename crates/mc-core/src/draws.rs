@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayView3, Axis};
 use serde::{Deserialize, Serialize};
 
-use crate::Tally;
+use crate::{Bias, Tally};
 
 /// Why arrays and names do not make [`Draws`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -106,17 +106,6 @@ impl Columns {
             chains: self.chains.iter().map(rest).collect(),
         }
     }
-}
-
-/// How far an unadjusted sampler's law is estimated to be from its target.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bias {
-    /// For each parameter, the sampler's sd over the target's, less 1. So 0.1 is 10% too wide.
-    pub sd: Vec<f64>,
-    /// For each parameter, the error of the mean in sds. Absent if it was not estimated.
-    pub mean: Option<Vec<f64>>,
-    /// The size that either may have before the verdict objects.
-    pub tolerance: f64,
 }
 
 /// What is known of a run beyond its draws. The verdict reads it.

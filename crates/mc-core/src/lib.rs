@@ -32,6 +32,8 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod alias;
+mod bias;
 mod draws;
 mod driver;
 mod estimator;
@@ -46,7 +48,9 @@ mod step;
 mod stream;
 mod target;
 
-pub use draws::{Bias, Columns, Draws, DrawsError, RunFacts};
+pub use alias::{AliasTable, WeightError};
+pub use bias::Bias;
+pub use draws::{Columns, Draws, DrawsError, RunFacts};
 pub use driver::{Checkpoint, Progress, Run, RunError, Settings, Start, sample};
 pub use estimator::{BatchMeans, Covariance, Estimate, EstimateError, Moments};
 pub use kernel::{Adaptation, Adaptive, Kernel, StepError, Warmup};

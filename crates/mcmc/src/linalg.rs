@@ -3,7 +3,7 @@
 
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, MatRef, Par, Side};
-use ndarray::{Array1, Array2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 fn to_faer(matrix: ArrayView2<'_, f64>) -> Option<Mat<f64>> {
     let usable = matrix.is_square() && matrix.iter().all(|entry| entry.is_finite());
@@ -48,4 +48,15 @@ pub fn symmetric_eigen(matrix: ArrayView2<'_, f64>) -> Option<(Array1<f64>, Arra
         eigen.S().column_vector().iter().copied().collect(),
         to_array(eigen.U()),
     ))
+}
+
+/// Orthonormal columns that span the `rows`, which should be few. Absent unless they are finite.
+pub fn orthonormal_basis(rows: &Array2<f64>) -> Option<Array2<f64>> {
+    let (values, vectors) = symmetric_eigen(rows.dot(&rows.t()).view())?;
+    let floor = 1e-10 * values.last()?;
+    let kept: Vec<usize> = (0..values.len()).filter(|&k| values[k] > floor).collect();
+    Some(
+        rows.t().dot(&vectors.select(Axis(1), &kept))
+            / values.select(Axis(0), &kept).mapv(f64::sqrt),
+    )
 }

@@ -60,11 +60,10 @@ impl Scaling {
                 variance,
                 least,
                 most,
+                two_valued,
             },
         )| {
             let centre = if intercept { mean } else { 0.0 };
-            // Only a column that is always at its extremes has this much variance.
-            let two_valued = variance >= (mean - least) * (most - mean) * (1.0 - 1e-6);
             let scale = match (two_valued, intercept) {
                 (true, true) => most - least,
                 (true, false) => most.max(-least),

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use diagnostics::{StopRule, Summary, summarize};
-use langevin::{Laplace, Posterior, SgldOptions, SgldPlan};
+use langevin::{Laplace, Posterior, Method, Plan, Wishes};
 use mc_core::{Draws, Kernel, Progress, Recorder, Run, Settings};
 use mcmc::{Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Trajectory};
 use serde::{Deserialize, Serialize};
@@ -16,9 +16,6 @@ const MAX_VALUES: u64 = 500_000_000;
 const DRAWS_PER_ESS: f64 = 100.0;
 /// The mode and its curvature leave NUTS little to learn.
 const NUTS_WARMUP: u64 = 300;
-/// The most steps for each draw that are chosen unasked. A chain that needs more is told so by the
-/// verdict, instead of running without end.
-const MAX_AUTOMATIC_THIN: u64 = 1000;
 
 /// The settings that a fit ran with, given or chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +53,8 @@ pub struct Fit {
     pub draws: Draws,
     /// Estimates, Monte Carlo errors and the verdict.
     pub summary: Summary,
+    /// What came to light in fitting, beyond the model's own notes: any separation.
+    pub notes: Vec<String>,
     /// Row likelihoods or gradients evaluated, tuning and warm-up included.
     pub rows_visited: u64,
     /// Time spent on the mode, tuning and warm-up.
@@ -95,7 +94,10 @@ impl Regression {
         options.check()?;
         let dimension = self.names().len();
         settings(options, dimension, 1, 0)?;
-        let laplace = Laplace::find(&self.potential, &self.potential.origin())?;
+        let laplace = Laplace::find(&*self.potential, &self.potential.origin())?;
+        let mut rows_visited = self.rows_visited + laplace.rows_visited;
+        let notes = Vec::from_iter(self.separation(&laplace, &mut rows_visited));
+        let overdispersion = self.overdispersion(&laplace.mode, &mut rows_visited);
         let mut job = Job {
             model: self,
             options,
@@ -124,7 +126,8 @@ impl Regression {
                 )?
             }
             Sampler::Rwm => job.random_walk()?,
-            Sampler::Sgld => job.sgld()?,
+            Sampler::Sgld => job.stochastic(Method::Sgld)?,
+            Sampler::Sg => job.stochastic(Method::Kinetic)?,
         };
         let (warmup_seconds, tally) = (
             job.warmup_seconds,
@@ -134,14 +137,16 @@ impl Regression {
         if options.draws.is_none() {
             summary.require_ess(options.ess);
         }
+        if let Some(problem) = overdispersion {
+            summary.verdict.push(problem);
+        }
         Ok(Fit {
+            notes,
             sampler,
             tuning,
             summary,
             draws,
-            rows_visited: laplace.rows_visited
-                + tally.rows
-                + tally.evaluations * self.rows() as u64,
+            rows_visited: rows_visited + tally.rows + tally.evaluations * self.rows() as u64,
             warmup_seconds,
             sampling_seconds: began.elapsed().as_secs_f64() - warmup_seconds,
         })
@@ -212,7 +217,7 @@ impl Job<'_> {
         let settings = settings(options, dimension, thin, warmup)?;
         let step_size = leapfrog_step.unwrap_or((dimension as f64).powf(-0.25));
         let kernel = Hamiltonian::new(trajectory, step_size).with_metric(self.metric()?);
-        let target = Posterior(&self.model.potential);
+        let target = Posterior(&*self.model.potential);
         let draws = if leapfrog_step.is_some() {
             self.run(&target, kernel, settings)?
         } else {
@@ -237,7 +242,7 @@ impl Job<'_> {
             .step_size
             .unwrap_or(RandomWalk::best_scale(dimension));
         let walk = RandomWalk::new(scale).with_metric(self.metric()?);
-        let target = Posterior(&self.model.potential);
+        let target = Posterior(&*self.model.potential);
         let draws = if options.step_size.is_some() {
             self.run(&target, Metropolis::new(walk), settings)?
         } else {
@@ -250,41 +255,37 @@ impl Job<'_> {
         Ok((draws, Tuning::exact(settings, options)))
     }
 
-    fn sgld(&mut self) -> Result<(Draws, Tuning), Error> {
-        let (options, potential) = (self.options, &self.model.potential);
-        let wishes = SgldOptions {
+    fn stochastic(&mut self, method: Method) -> Result<(Draws, Tuning), Error> {
+        let (options, potential, dimension) = (self.options, &*self.model.potential, self.laplace.mode.len());
+        let wishes = Wishes {
+            tolerance: options.tolerance,
+            method,
+            gradient: options.gradient.unwrap_or_default(),
             step_size: options.step_size,
             batch_size: options.batch_size,
-            gradient: options.gradient.unwrap_or_default(),
-            metric: Some(self.metric()?),
-            tolerance: options.tolerance,
+            metric: options.precondition.map(|_| self.metric()).transpose()?,
+            reported: Metric::from_factor(potential.raw_jacobian(false)).map_err(|cause| Error::Options(cause.to_string()))?,
         };
-        let plan = SgldPlan::new(potential, self.laplace, &wishes, options.seed)?;
-        let thin = plan.relaxation_steps.min(MAX_AUTOMATIC_THIN);
-        let settings = settings(options, self.laplace.mode.len(), thin, 50 * thin)?;
-        let mut draws = self.run(potential, plan.kernel.clone(), settings)?;
-        draws.facts.warmup.rows += plan.rows_visited;
-        draws.facts.bias = Some(plan.bias(potential.raw_jacobian(false).view()));
-        let Settings { warmup, thin, .. } = settings;
-        let (step_size, batch_size) = (Some(plan.step_size), Some(plan.batch_size));
-        Ok((
-            draws,
-            Tuning {
-                warmup,
-                thin,
-                step_size,
-                batch_size,
-            },
-        ))
+        let mut plan = Plan::new(potential, self.laplace, &wishes, options.seed)?;
+        let base = settings(options, dimension, 1, 0)?;
+        let settings = |plan: &Plan| base.thin(options.thin.unwrap_or(plan.relaxation_steps())).warmup(options.warmup.unwrap_or(plan.warmup_steps()));
+        let draws = plan.run(|plan| self.run(potential, plan.kernel(), settings(plan)))?;
+        let Settings { warmup, thin, .. } = settings(&plan);
+        Ok((draws, Tuning { warmup, thin, step_size: Some(plan.step_size), batch_size: Some(plan.batch_size) }))
     }
 
-    fn run<T: Sync, K>(&mut self, target: &T, kernel: K, settings: Settings) -> Result<Draws, Error>
+    fn run<T: Sync + ?Sized, K>(
+        &mut self,
+        target: &T,
+        kernel: K,
+        settings: Settings,
+    ) -> Result<Draws, mc_core::RunError>
     where
         K: Kernel<T, State = [f64]> + Clone + Send,
     {
-        let potential = &self.model.potential;
+        let model = self.model;
         let recorder = Recorder::derived(self.model.names(), |theta: &[f64], row| {
-            potential.to_raw(theta, row)
+            model.to_parameters(theta, row)
         });
         let mut run = Run::new(target, kernel, self.laplace.start(), recorder, settings)?;
         self.warmup_seconds = self.began.elapsed().as_secs_f64();
@@ -306,6 +307,6 @@ impl Job<'_> {
             rule.as_mut()
                 .is_some_and(|rule| rule.reached(run.observers().map(Recorder::values)))
         })?;
-        Ok(run.into_draws()?)
+        run.into_draws()
     }
 }

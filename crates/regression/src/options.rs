@@ -19,6 +19,8 @@ pub enum Sampler {
     Mala,
     /// Random-walk Metropolis: exact, but every step reads every row.
     Rwm,
+    /// The self-tuning stochastic-gradient sampler: kinetic Langevin steps, each of which reads a few rows.
+    Sg,
     /// Stochastic-gradient Langevin dynamics: slightly biased, and a step reads a few rows.
     Sgld,
 }
@@ -31,6 +33,7 @@ impl Sampler {
             Self::Nuts => "nuts",
             Self::Mala => "mala",
             Self::Rwm => "rwm",
+            Self::Sg => "sg",
             Self::Sgld => "sgld",
         }
     }

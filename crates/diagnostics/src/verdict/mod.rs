@@ -41,6 +41,8 @@ pub enum ProblemKind {
     Energy,
     /// The sampler's estimated bias is beyond its tolerance, or a Stein test rejects the draws.
     Bias,
+    /// Counts vary more than a Poisson model allows, so its intervals are too narrow.
+    Overdispersion,
 }
 
 /// One reason to distrust a run.

@@ -116,30 +116,19 @@ pub(crate) fn ess_short_of(rows: &[ParameterSummary], wanted: f64) -> Option<Pro
 }
 
 pub(super) fn bias(rows: &[ParameterSummary], bias: &Bias) -> Option<Problem> {
-    let size = |index: usize| {
-        let mean = bias.mean.as_ref().and_then(|means| means.get(index));
-        // An estimate that broke down is no evidence of a small bias.
-        let sizes = (bias.sd.get(index).into_iter().chain(mean)).map(|error| {
-            if error.is_nan() {
-                f64::INFINITY
-            } else {
-                error.abs()
-            }
-        });
-        sizes.fold(0.0, f64::max)
+    let remedy = "More draws will not remove it: take smaller steps or larger batches, or use an exact sampler.";
+    let message = |names: &str| {
+        if bias.unstable {
+            return format!("The step size is so near the end of its stable range that the bias cannot be measured. {remedy}");
+        }
+        let (worst, tolerance) = (bias.largest(0.0), bias.tolerance);
+        format!("The sampler's bias in the mean or sd of {names} is estimated at up to {worst:.3} sds, beyond the tolerance of {tolerance}. {remedy}")
     };
-    let worst = (0..rows.len()).map(size).fold(0.0, f64::max);
-    let beyond = (0..rows.len()).filter(|&index| size(index) > bias.tolerance);
-    among(
-        ProblemKind::Bias,
-        beyond.map(|index| &rows[index]),
-        |names| {
-            format!(
-                "The sampler's bias in the mean or sd of {names} is estimated at up to {worst:.3} sds, \
-         beyond the tolerance of {}. More draws will not remove it: take smaller steps or larger \
-         batches, or use an exact sampler.",
-                bias.tolerance
-            )
-        },
-    )
+    // The draws may be of quantities derived from those that the sampler moved.
+    let (sizes, named) = (bias.sizes(Bias::BENEFIT_OF_DOUBT), bias.sd.len() == rows.len());
+    let beyond = rows.iter().zip(sizes).filter(|(_, size)| named && *size > bias.tolerance);
+    among(ProblemKind::Bias, beyond.map(|(row, _)| row), message).or_else(|| {
+        let problem = Problem { kind: ProblemKind::Bias, message: message("some parameter"), parameters: Vec::new() };
+        (!bias.is_tolerable()).then_some(problem)
+    })
 }

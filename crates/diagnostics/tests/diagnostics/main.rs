@@ -144,8 +144,11 @@ fn the_facts_of_a_run_reach_the_verdict() {
     draws.facts.sampling.invalid_densities = 1;
     draws.facts.bias = Some(Bias {
         sd: vec![0.05, -0.2, 0.0],
-        mean: Some(vec![0.0, 0.0, 0.3]),
+        mean: vec![0.0, 0.0, 0.3],
+        mean_error: vec![0.01; 3],
+        sd_error: vec![0.01; 3],
         tolerance: 0.1,
+        ..Bias::default()
     });
     let verdict = summarize(&draws).verdict;
     assert!(!verdict.ok && verdict.has(ProblemKind::NonFinite));

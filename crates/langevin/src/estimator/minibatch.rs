@@ -1,30 +1,46 @@
 //! Gradients from a few rows.
 
-use mc_core::{Step, StepError, Stream};
+use std::sync::Arc;
+
+use mc_core::{AliasTable, Resumable, Step, StepError, Stream};
 use serde::{Deserialize, Serialize};
 
 use super::{GradientEstimator, Selection, selection::Picker};
 use crate::{Batch, Posterior, Potential};
 
-/// Estimates ∇U from n of the N rows.
+/// Estimates ∇U from n of the N rows, each weighted by w = 1 / (n × its probability).
 ///
-/// | Kind | Estimate | Variance in the posterior's bulk |
+/// | Kind | Estimate | Variance in the posterior's bulk, whitened |
 /// |---|---|---|
-/// | Plain | ∇U₀(θ) + (N/n) Σ ∇Uᵢ(θ) | grows as N² / n |
-/// | With control variates | ∇U₀(θ) + Σ_all ∇Uᵢ(θ̂) + (N/n) Σ (∇Uᵢ(θ) - ∇Uᵢ(θ̂)) | grows as N / n, as the curvature does |
+/// | Plain | ∇U₀(θ) + Σ w ∇Uᵢ(θ) | about N / n |
+/// | With control variates | ∇U₀(θ) + Σ_all ∇Uᵢ(θ̂) + Σ w (∇Uᵢ(θ) - ∇Uᵢ(θ̂)) | about d / n, but far more along a rare feature |
+/// | The same, with rows picked by importance | | about d / n in every direction |
 ///
-/// So with control variates about a centre θ̂ near the mode, a step's cost and bias do not depend
-/// on N.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// So with control variates about a centre θ̂ near the mode, a step's cost and bias do not depend on N.
+#[derive(Clone, Debug)]
 pub struct Minibatch {
     size: usize,
+    /// Shared between chains, and left out of checkpoints, as it is as long as the data.
+    preference: Option<Arc<Preference>>,
+    state: BatchState,
+}
+
+#[derive(Debug)]
+struct Preference {
+    table: AliasTable,
+    inverse_probabilities: Vec<f64>,
+}
+
+/// What changes in a [`Minibatch`] as it runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BatchState {
     picker: Picker,
     anchor: Option<Anchor>,
-    /// The batch of the next step. It is picked a step ahead, so its rows can be on their way from
-    /// memory while the present step finishes.
+    /// The present batch. It is picked at the end of the step before, so that its rows can be on their
+    /// way from memory while that step finishes.
     rows: Vec<usize>,
-    picked: bool,
     weights: Vec<f64>,
+    picked: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,21 +54,55 @@ impl Minibatch {
     /// Plain estimates from `size` rows, drawn with replacement. A `size` of all rows or more gives
     /// the exact gradient.
     pub fn new(size: usize) -> Self {
-        let (picker, rows, weights) = Default::default();
         Self {
             size,
-            picker,
-            anchor: None,
-            rows,
-            picked: false,
-            weights,
+            preference: None,
+            state: BatchState::default(),
         }
     }
 
-    /// Sets how rows are picked.
+    /// The same kind of estimate from `size` rows.
+    pub fn with_size(self, size: usize) -> Self {
+        Self {
+            size,
+            state: BatchState {
+                picked: false,
+                ..self.state
+            },
+            ..self
+        }
+    }
+
+    /// Sets how rows of equal probability are picked.
     pub fn with_selection(mut self, selection: Selection) -> Self {
-        self.picker.selection = selection;
-        self
+        self.state.picker.selection = selection;
+        Self {
+            preference: None,
+            ..self
+        }
+    }
+
+    /// Picks rows with replacement in proportion to `importance`, such as
+    /// [`Laplace::row_importance`](crate::Laplace::row_importance).
+    ///
+    /// # Errors
+    /// Unless every row's importance is positive and finite: a row that is never picked would bias the
+    /// estimate.
+    pub fn with_importance(self, mut importance: Vec<f64>) -> Result<Self, StepError> {
+        importance
+            .iter()
+            .try_for_each(|&size| StepError::check_positive("importance of every row", size))?;
+        let table =
+            AliasTable::new(&importance).map_err(|cause| StepError::Invalid(cause.to_string()))?;
+        let total: f64 = importance.iter().sum();
+        importance.iter_mut().for_each(|size| *size = total / *size);
+        Ok(Self {
+            preference: Some(Arc::new(Preference {
+                table,
+                inverse_probabilities: importance,
+            })),
+            ..self
+        })
     }
 
     /// Adds control variates about `centre`, at the cost of one pass over `potential` now. The
@@ -61,7 +111,7 @@ impl Minibatch {
     /// # Errors
     /// If `centre` has the wrong length, or the gradient there is not finite.
     pub fn with_control_variates(
-        self,
+        mut self,
         potential: &(impl Potential + ?Sized),
         centre: &[f64],
     ) -> Result<Self, StepError> {
@@ -69,39 +119,63 @@ impl Minibatch {
         let mut row_sum = vec![0.0; centre.len()];
         Posterior(potential).add_rows(centre, &mut row_sum);
         StepError::check_start("gradient", &row_sum)?;
-        Ok(Self {
-            anchor: Some(Anchor {
-                centre: centre.to_vec(),
-                row_sum,
-            }),
-            ..self
-        })
+        self.state.anchor = Some(Anchor {
+            centre: centre.to_vec(),
+            row_sum,
+        });
+        Ok(self)
     }
 
-    /// The rows in a batch.
-    pub fn size(&self) -> usize {
-        self.size
+    #[inline]
+    fn pick(&mut self, all: usize, rng: &mut Stream) {
+        let BatchState {
+            picker,
+            rows,
+            weights,
+            picked,
+            ..
+        } = &mut self.state;
+        *picked = true;
+        let Some(preference) = &self.preference else {
+            return picker.pick(all, rows, rng);
+        };
+        // Two loops, so that the misses of the first do not wait on those of the second.
+        rows.iter_mut()
+            .for_each(|row| *row = preference.table.draw(rng));
+        let share = (self.size as f64).recip();
+        weights
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(weight, row)| *weight = share * preference.inverse_probabilities[*row]);
     }
 }
 
 impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
     fn start(&mut self, potential: &P, theta: &[f64]) -> Result<(), StepError> {
+        let (all, state) = (potential.rows(), &mut self.state);
         StepError::check_dimension(Some(potential.dimension()), theta.len())?;
         StepError::check_dimension(
-            self.anchor.as_ref().map(|anchor| anchor.centre.len()),
+            state.anchor.as_ref().map(|anchor| anchor.centre.len()),
             theta.len(),
         )?;
         StepError::check_positive("batch size", self.size as f64)?;
-        if self.size < potential.rows() {
-            self.picker.start(potential.rows());
-            self.rows.resize(self.size, 0);
-            self.weights.clear();
-            self.weights
-                .resize(self.size, potential.rows() as f64 / self.size as f64);
+        if self
+            .preference
+            .as_ref()
+            .is_some_and(|preference| preference.inverse_probabilities.len() != all)
+        {
+            return Err(StepError::Invalid(format!(
+                "there must be an importance for each of the {all} rows"
+            )));
+        }
+        if self.size < all && !state.picked {
+            state.picker.start(all);
+            state.rows.resize(self.size, 0);
+            state.weights = vec![all as f64 / self.size as f64; self.size];
         }
         mc_core::with_scratch(theta.len(), |gradient| {
             potential.add_prior(theta, gradient);
-            potential.add_range(theta, 0..self.size.min(potential.rows()), gradient);
+            potential.add_range(theta, 0..self.size.min(all), gradient);
             StepError::check_start("gradient", gradient)
         })
     }
@@ -122,15 +196,16 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
                 ..Step::default()
             };
         }
-        if !std::mem::replace(&mut self.picked, true) {
-            self.picker.pick(all, &mut self.rows, rng);
+        if !self.state.picked {
+            self.pick(all, rng);
         }
         let batch = Batch {
-            rows: &self.rows,
-            weights: &self.weights,
+            rows: &self.state.rows,
+            weights: &self.state.weights,
         };
         gradient.fill(0.0);
-        let passes = if let Some(anchor) = &self.anchor {
+        potential.add_prior(theta, gradient);
+        let passes = if let Some(anchor) = &self.state.anchor {
             potential.add_batch_change(theta, &anchor.centre, batch, gradient);
             gradient
                 .iter_mut()
@@ -141,12 +216,30 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
             potential.add_batch(theta, batch, gradient);
             1
         };
-        self.picker.pick(all, &mut self.rows, rng);
-        potential.prefetch(&self.rows);
-        potential.add_prior(theta, gradient);
         Step {
             rows: passes * self.size as u64,
             ..Step::default()
         }
+    }
+
+    #[inline]
+    fn next_batch(&mut self, potential: &P, _: &[f64], rng: &mut Stream) -> Step {
+        if self.size < potential.rows() {
+            self.pick(potential.rows(), rng);
+            potential.prefetch(&self.state.rows);
+        }
+        Step::default()
+    }
+}
+
+impl Resumable for Minibatch {
+    type Saved = BatchState;
+
+    fn save(&self) -> BatchState {
+        self.state.clone()
+    }
+
+    fn restore(&mut self, saved: BatchState) {
+        self.state = saved;
     }
 }

@@ -17,7 +17,8 @@ pub trait GradientEstimator<T: ?Sized> {
     /// If they do not fit, or the gradient at `theta` is not finite.
     fn start(&mut self, target: &T, theta: &[f64]) -> Result<(), StepError>;
 
-    /// Overwrites `gradient` with an estimate of ∇U(θ). The record says what that cost.
+    /// Overwrites `gradient` with an estimate of ∇U(θ) from the present batch. The record says what that
+    /// cost.
     fn estimate(
         &mut self,
         target: &T,
@@ -25,6 +26,12 @@ pub trait GradientEstimator<T: ?Sized> {
         gradient: &mut [f64],
         rng: &mut Stream,
     ) -> Step;
+
+    /// Moves on to a fresh batch, with the chain at `theta`. The record says what that cost.
+    fn next_batch(&mut self, target: &T, theta: &[f64], rng: &mut Stream) -> Step {
+        let _ = (target, theta, rng);
+        Step::default()
+    }
 }
 
 /// The exact gradient of any differentiable target.

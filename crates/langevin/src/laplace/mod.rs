@@ -2,106 +2,130 @@
 
 mod curvature;
 mod descent;
+mod low_rank;
+mod search;
+pub(crate) mod sensitivity;
+mod subset;
 
 use mc_core::{Start, StepError, Stream};
 use mcmc::Metric;
-use ndarray::{Array1, Array2};
+use ndarray::Array2;
 
-use crate::{Error, Posterior, Potential};
-use descent::{Point, descend};
+use crate::{Error, Potential};
+use search::search;
+use subset::{Subset, importance};
 
-/// The search ends this many sds from the mode.
-const TOLERANCE: f64 = 1e-3;
-const MAX_HESSIANS: usize = 50;
+/// Rows for each parameter in a sample whose Hessian is within about a tenth of the whole's.
+const SAMPLE_ROWS: usize = 300;
+const SMALLEST_SAMPLE: usize = 8192;
 
 /// The normal approximation N(mode, H⁻¹), with H the Hessian of U at its minimum.
 ///
 /// Samplers take from it a centre for control variates, a preconditioner and starting points. It is
 /// not itself an answer: on a skewed posterior its mean can be off by a good part of an sd.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Laplace {
     /// Where U is least.
     pub mode: Vec<f64>,
-    /// ∇²U at the mode.
-    pub hessian: Array2<f64>,
-    /// The metric with A Aᵀ = H⁻¹.
+    /// ∇²U at the mode, up to [`Laplace::MAX_DENSE`] parameters. For a tall table it comes from a sample
+    /// of rows, and is right within about a tenth.
+    pub hessian: Option<Array2<f64>>,
+    /// The metric with A Aᵀ = H⁻¹. Without a dense Hessian it is diagonal, with the 32 stiffest
+    /// directions corrected.
     pub metric: Metric,
     /// Row terms evaluated in the search.
     pub rows_visited: u64,
+    scales: Vec<f64>,
+    /// Each row's, if the search needed them.
+    sensitivities: Option<Vec<f64>>,
 }
 
 impl Laplace {
     /// The most parameters for which the dense Hessian is formed.
-    pub const MAX_DIMENSION: usize = 4000;
+    pub const MAX_DENSE: usize = 2000;
 
-    /// Searches from `start` by L-BFGS, preconditioned by Hessians, so units do not matter. The
-    /// [crate docs](crate) have an example.
+    /// Searches from `start` by L-BFGS, preconditioned by Hessians, so units do not matter.
+    ///
+    /// A tall table is read about ten times. A first search on an even sample of its rows finds which rows
+    /// matter most, and the Hessians of the second come from a sample that favours those.
+    ///
+    /// ```
+    /// let model = langevin::RowSum::new(1, 3, |_, _| 0.0, |theta, row, weight, gradient| {
+    ///     gradient[0] += weight * (theta[0] - row as f64);
+    ///     0.5 * (theta[0] - row as f64).powi(2)
+    /// });
+    /// assert!((langevin::Laplace::find(&model, &[0.0])?.mode[0] - 1.0).abs() < 1e-3);
+    /// # Ok::<(), langevin::Error>(())
+    /// ```
     ///
     /// # Errors
-    /// If `start` is unusable, there are too many parameters, or no proper minimum is found.
+    /// If `start` is unusable, or no proper minimum is found.
     pub fn find(potential: &(impl Potential + ?Sized), start: &[f64]) -> Result<Self, Error> {
         let _span = tracing::debug_span!("find_mode").entered();
         StepError::check_dimension(Some(potential.dimension()), start.len())?;
-        if start.len() > Self::MAX_DIMENSION {
-            let (found, most) = (start.len(), Self::MAX_DIMENSION);
-            let message =
-                format!("there are {found} parameters, but the mode finder takes at most {most}");
-            return Err(StepError::Invalid(message).into());
+        // The samples only steer the search, so they need no seed of the user's.
+        let mut rng = Stream::substream(0, 0, u32::MAX);
+        let sample = (SAMPLE_ROWS * start.len()).max(SMALLEST_SAMPLE);
+        if potential.rows() > 4 * sample
+            && let Ok(found) = Self::by_samples(potential, start, sample as f64, &mut rng)
+        {
+            return Ok(found);
         }
-        let (mut gradient_passes, mut hessian_passes) = (0, 0);
-        let mut evaluate = |theta: Vec<f64>| {
-            gradient_passes += 1;
-            let mut gradient = vec![0.0; theta.len()];
-            Point {
-                value: Posterior(potential).potential(&theta, &mut gradient),
-                theta,
-                gradient,
-            }
+        search(potential, potential, start, &mut rng)
+    }
+
+    fn by_samples<P: Potential + ?Sized>(
+        potential: &P,
+        start: &[f64],
+        sample: f64,
+        rng: &mut Stream,
+    ) -> Result<Self, Error> {
+        let even = Subset::draw(potential, |_| sample / potential.rows() as f64, rng);
+        let rough = search(&even, &even, start, rng)?;
+        let (mut sizes, first_look) = rough.measure_all(potential, rng);
+        let chances = importance(sizes.clone());
+        let chosen = Subset::draw(potential, |row| sample * chances[row], rng);
+        let mut found = search(potential, &chosen, &rough.mode, rng)?;
+        // The rough guess was worst for rare rows, which are the ones that it found important.
+        let heavy: Vec<usize> = (0..sizes.len())
+            .filter(|&row| chances[row] * sizes.len() as f64 > 8.0)
+            .collect();
+        let (better, second_look) =
+            sensitivity::measure(potential, &found.mode, &found.metric, &heavy, rng);
+        heavy
+            .into_iter()
+            .zip(better)
+            .for_each(|(row, size)| sizes[row] = size);
+        found.rows_visited += rough.rows_visited + first_look + second_look;
+        Ok(Self {
+            sensitivities: Some(sizes),
+            ..found
+        })
+    }
+
+    fn measure_all<P: Potential + ?Sized>(
+        &self,
+        potential: &P,
+        rng: &mut Stream,
+    ) -> (Vec<f64>, u64) {
+        sensitivity::measure(
+            potential,
+            &self.mode,
+            &self.metric,
+            &(0..potential.rows()).collect::<Vec<_>>(),
+            rng,
+        )
+    }
+
+    /// The probabilities with which to pick the rows of `potential` for control variates about the mode,
+    /// and the row terms evaluated to find them. Nine tenths of the mass follows
+    /// [`Potential::sensitivities`], and the rest is even.
+    pub fn row_importance(&self, potential: &(impl Potential + ?Sized)) -> (Vec<f64>, u64) {
+        let (sizes, visited) = match &self.sensitivities {
+            Some(sizes) => (sizes.clone(), 0),
+            None => self.measure_all(potential, &mut Stream::substream(0, 1, u32::MAX)),
         };
-        let mut point = evaluate(start.to_vec());
-        StepError::check_start("gradient", &point.gradient)?;
-        let mut scales = vec![1e-2; start.len()];
-        for _ in 0..MAX_HESSIANS {
-            let (hessian, passes) = curvature::hessian(potential, &point.theta, &scales);
-            hessian_passes += passes;
-            for (scale, curvature) in scales.iter_mut().zip(hessian.diag()) {
-                *scale = if curvature.is_normal() {
-                    curvature.abs().sqrt().recip()
-                } else {
-                    *scale
-                };
-            }
-            let proper = Metric::from_precision(hessian.view());
-            let metric = proper
-                .clone()
-                .unwrap_or_else(|_| curvature::ridged_metric(&hessian));
-            let white = point.white_gradient(&metric);
-            if proper.is_ok() && white.dot(&white).sqrt() < TOLERANCE {
-                if !turns_upward(&mut evaluate, &point, &metric) {
-                    break;
-                }
-                let rows_visited = (gradient_passes + hessian_passes) * potential.rows() as u64;
-                tracing::debug!(gradient_passes, hessian_passes, "found the mode");
-                return Ok(Self {
-                    mode: point.theta,
-                    hessian,
-                    metric,
-                    rows_visited,
-                });
-            }
-            // The dearer a Hessian is, the longer the search goes on without a new one.
-            if !descend(
-                &mut evaluate,
-                &mut point,
-                &metric,
-                TOLERANCE / 4.0,
-                12 + passes as usize,
-            ) {
-                break;
-            }
-        }
-        Err(Error::NoMode)
+        (importance(sizes), visited)
     }
 
     /// A draw from the approximation, with its sds multiplied by `spread`.
@@ -124,38 +148,6 @@ impl Laplace {
 
     /// The metric that scales each coordinate by 1 / √Hⱼⱼ and ignores correlations.
     pub fn diagonal_metric(&self) -> Metric {
-        let scales: Vec<f64> = self
-            .hessian
-            .diag()
-            .iter()
-            .map(|entry| entry.sqrt().recip())
-            .collect();
-        Metric::diagonal(scales).unwrap_or_default()
+        Metric::diagonal(self.scales.clone()).unwrap_or_default()
     }
-}
-
-/// Whether U rises again just beyond `point`. Where it only levels off, as under a flat prior on
-/// separated data, the curvature fades with the slope and any far point looks close to a mode.
-fn turns_upward(
-    evaluate: &mut impl FnMut(Vec<f64>) -> Point,
-    point: &Point,
-    metric: &Metric,
-) -> bool {
-    let mut downhill = |from: &Point, white: &Array1<f64>| {
-        let mut change = vec![0.0; white.len()];
-        metric.color(&white.to_vec(), &mut change);
-        evaluate(from.theta.iter().zip(change).map(|(x, d)| x - d).collect())
-    };
-    // A Newton step settles the proper directions, so the slope that remains is along any other.
-    let settled = downhill(point, &point.white_gradient(metric));
-    let slope = settled.white_gradient(metric);
-    let length = slope.dot(&slope).sqrt();
-    if !length.is_normal() {
-        return true;
-    }
-    let probe = slope * (10.0 * TOLERANCE / length);
-    let descent = downhill(&settled, &probe)
-        .white_gradient(metric)
-        .dot(&probe);
-    descent < 0.0 || descent.is_nan()
 }

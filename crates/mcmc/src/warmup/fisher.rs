@@ -8,7 +8,7 @@
 use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
 
 use super::MetricKind;
-use crate::linalg::{cholesky, inverse_cholesky, symmetric_eigen};
+use crate::linalg::{cholesky, inverse_cholesky, orthonormal_basis, symmetric_eigen};
 use crate::{Metric, MetricError};
 
 /// Added to both scaled covariances, so that unseen directions keep the diagonal's scale.
@@ -153,17 +153,6 @@ impl Evidence<'_> {
                 variances,
             })
     }
-}
-
-/// Columns that span the `rows`, of which there are fewer than coordinates.
-fn orthonormal_basis(rows: &Array2<f64>) -> Option<Array2<f64>> {
-    let (values, vectors) = symmetric_eigen(rows.dot(&rows.t()).view())?;
-    let floor = 1e-10 * values.last()?;
-    let kept: Vec<usize> = (0..values.len()).filter(|&k| values[k] > floor).collect();
-    Some(
-        rows.t().dot(&vectors.select(Axis(1), &kept))
-            / values.select(Axis(0), &kept).mapv(f64::sqrt),
-    )
 }
 
 impl Shape {

@@ -20,6 +20,8 @@ pub struct ColumnSummary {
     pub least: f64,
     /// The largest value.
     pub most: f64,
+    /// Whether it has no value between those two.
+    pub two_valued: bool,
 }
 
 impl Design {
@@ -53,11 +55,16 @@ impl Design {
             let of = |k: usize| parts.iter().map(move |part| part.1[k][j]);
             let shift = of(0).sum::<f64>() / total;
             let variance = (of(1).sum::<f64>() / total - shift * shift).max(0.0);
+            let (least, most) = (of(2).fold(origin, f64::min), of(3).fold(origin, f64::max));
+            // Only a column that is always at its extremes has this much variance.
+            let two_valued =
+                variance >= (shift - (least - origin)) * ((most - origin) - shift) * (1.0 - 1e-7);
             ColumnSummary {
                 mean: origin + shift,
                 variance,
-                least: of(2).fold(origin, f64::min),
-                most: of(3).fold(origin, f64::max),
+                least,
+                most,
+                two_valued,
             }
         };
         origin.iter().enumerate().map(summary).collect()

@@ -3,12 +3,13 @@
 mod curvature;
 mod pass;
 mod prior;
+mod sensitivity;
 
 use std::ops::Range;
 
 use langevin::{Batch, Potential};
 use mc_core::StepError;
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 
 use crate::design::{BLOCK, Layout, Panels, Rows, Storage};
 use crate::{Design, Error, Likelihood, Scaling};
@@ -271,6 +272,18 @@ impl<L: Likelihood> Potential for Glm<L> {
 
     fn batch_hessian(&self, theta: &[f64], batch: Batch<'_>) -> Option<Array2<f64>> {
         Some(self.hessian(theta, batch))
+    }
+
+    fn sensitivities(
+        &self,
+        centre: &[f64],
+        directions: ArrayView2<'_, f64>,
+        rows: &[usize],
+        out: &mut [f64],
+    ) -> u64 {
+        self.row_sensitivities(centre, directions, rows, out);
+        // A gradient takes two products with the row.
+        (rows.len() * (directions.nrows() / 2 + 1)) as u64
     }
 
     fn prefetch(&self, rows: &[usize]) {

@@ -99,7 +99,7 @@ impl<S: Simd> Shared<S> {
     #[inline(always)]
     fn at(any: Lanes<S>, log_dispersion: f64) -> Self {
         // Beyond this the differences of ln Γ are lost to rounding, so the model declines to answer.
-        let dispersion = if (-200.0..30.0).contains(&log_dispersion) {
+        let dispersion = if (-200.0..22.0).contains(&log_dispersion) {
             log_dispersion.exp()
         } else {
             f64::NAN

@@ -1,0 +1,124 @@
+//! The search for a mode: descents, each preconditioned by the curvature where the last one ended.
+
+use mc_core::{StepError, Stream};
+use mcmc::Metric;
+use ndarray::Array1;
+
+use super::descent::{Point, descend};
+use super::{Laplace, curvature, low_rank};
+use crate::{Error, Posterior, Potential};
+
+/// The search ends this many sds from the mode.
+const TOLERANCE: f64 = 1e-3;
+const MAX_ROUNDS: usize = 50;
+
+/// Follows the gradient of `potential` with the curvature of `proxy`, which may be a sample of its rows.
+pub(super) fn search<P, Q>(
+    potential: &P,
+    proxy: &Q,
+    start: &[f64],
+    rng: &mut Stream,
+) -> Result<Laplace, Error>
+where
+    P: Potential + ?Sized,
+    Q: Potential + ?Sized,
+{
+    let (mut passes, mut proxy_passes) = (0, 0);
+    let mut evaluate = |theta: Vec<f64>| {
+        passes += 1;
+        let mut gradient = vec![0.0; theta.len()];
+        Point {
+            value: Posterior(potential).potential(&theta, &mut gradient),
+            theta,
+            gradient,
+        }
+    };
+    let mut point = evaluate(start.to_vec());
+    StepError::check_start("gradient", &point.gradient)?;
+    let mut scales = vec![1e-2; start.len()];
+    for _ in 0..MAX_ROUNDS {
+        let (hessian, proper, cost) = if start.len() > Laplace::MAX_DENSE {
+            (
+                None,
+                low_rank::metric(proxy, &point.theta, &mut scales, rng),
+                low_rank::PASSES,
+            )
+        } else {
+            let (hessian, cost) = curvature::hessian(proxy, &point.theta, &scales);
+            for (scale, curvature) in scales
+                .iter_mut()
+                .zip(hessian.diag())
+                .filter(|(_, curvature)| curvature.is_normal())
+            {
+                *scale = curvature.abs().sqrt().recip();
+            }
+            let proper = Metric::from_precision(hessian.view()).ok();
+            (Some(hessian), proper, cost)
+        };
+        proxy_passes += cost;
+        let metric = proper
+            .clone()
+            .or_else(|| hessian.as_ref().map(curvature::ridged_metric))
+            .unwrap_or_default();
+        let white = point.white_gradient(&metric);
+        if proper.is_some() && white.dot(&white).sqrt() < TOLERANCE {
+            if !turns_upward(&mut evaluate, &point, &metric) {
+                break;
+            }
+            tracing::debug!(
+                passes,
+                proxy_passes,
+                rows = potential.rows(),
+                "found the mode"
+            );
+            let rows_visited =
+                passes * potential.rows() as u64 + proxy_passes * proxy.rows() as u64;
+            return Ok(Laplace {
+                mode: point.theta,
+                hessian,
+                metric,
+                rows_visited,
+                scales,
+                sensitivities: None,
+            });
+        }
+        // The dearer the curvature is, the longer the search goes on without a new one.
+        let patience = 12 + cost as usize * proxy.rows() / potential.rows().max(1);
+        if !descend(
+            &mut evaluate,
+            &mut point,
+            &metric,
+            TOLERANCE / 2.0,
+            patience,
+        ) {
+            break;
+        }
+    }
+    Err(Error::NoMode)
+}
+
+/// Whether U rises again just beyond `point`. Where it only levels off, as under a flat prior on
+/// separated data, the curvature fades with the slope and any far point looks close to a mode.
+fn turns_upward(
+    evaluate: &mut impl FnMut(Vec<f64>) -> Point,
+    point: &Point,
+    metric: &Metric,
+) -> bool {
+    let mut downhill = |from: &Point, white: &Array1<f64>| {
+        let mut change = vec![0.0; white.len()];
+        metric.color(&white.to_vec(), &mut change);
+        evaluate(from.theta.iter().zip(change).map(|(x, d)| x - d).collect())
+    };
+    // A Newton step settles the proper directions, so the slope that remains is along any other.
+    let settled = downhill(point, &point.white_gradient(metric));
+    let slope = settled.white_gradient(metric);
+    let length = slope.dot(&slope).sqrt();
+    if !length.is_normal() {
+        return true;
+    }
+    let probe = slope * (10.0 * TOLERANCE / length);
+    let descent = downhill(&settled, &probe)
+        .white_gradient(metric)
+        .dot(&probe);
+    descent < 0.0 || descent.is_nan()
+}

@@ -1,0 +1,373 @@
+//! The choice of batch and step: predicted at the mode, then checked and tightened on short runs.
+
+use mc_core::{Bias, Draws, Run, RunError, RunFacts, Settings, Step, StepError, Stream};
+use mcmc::{Metric, linalg::symmetric_eigen};
+use serde::{Deserialize, Serialize};
+
+use super::method::{Chosen, Curvatures, Method};
+use crate::{Error, GradientEstimator, Laplace, Minibatch, Potential, Unadjusted};
+
+/// The share of the tolerance that the predicted bias may take.
+const AIM: f64 = 0.3;
+/// The share of it that a trial's measured bias may take.
+const ACCEPTED: f64 = 0.5;
+/// Pairs of gradients from which the noise is measured.
+const NOISE_PROBES: usize = 64;
+/// Below this, a step's fixed costs outweigh its rows.
+const SMALLEST_BATCH: usize = 32;
+/// A trial's length in each of its chains, in relaxation times.
+const TRIAL_LENGTH: u64 = 120;
+/// Settings that are this much dearer than the first are given up on.
+const MOST_TIGHTENING: f64 = 100.0;
+/// A chain that needs more steps to forget its past is told so by the verdict, instead of running
+/// without end.
+const MAX_RELAXATION_STEPS: u64 = 2000;
+
+/// How a minibatch gradient is formed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GradientKind {
+    /// The scaled sum over the batch.
+    Plain,
+    /// With control variates about the mode.
+    ControlVariates,
+    /// The same, with rows picked by their leverage.
+    #[default]
+    Preferential,
+}
+
+/// What a [`Plan`] is told. It chooses whatever is absent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wishes {
+    /// The bias allowed: this many sds in any mean, and this share of any sd. The default is 0.1.
+    pub tolerance: f64,
+    /// The dynamics.
+    pub method: Method,
+    /// How gradients are formed.
+    pub gradient: GradientKind,
+    /// The step size h, in the whitened coordinates of the metric. A plan never tightens one that is given.
+    pub step_size: Option<f64>,
+    /// The rows in a batch.
+    pub batch_size: Option<usize>,
+    /// The preconditioner. The default is the one of the [`Laplace`] approximation.
+    pub metric: Option<Metric>,
+    /// The linear map from θ to the quantities whose bias matters. The default is the identity.
+    pub reported: Metric,
+}
+
+impl Default for Wishes {
+    fn default() -> Self {
+        let (method, gradient, reported) = Default::default();
+        Self {
+            tolerance: 0.1,
+            method,
+            gradient,
+            step_size: None,
+            batch_size: None,
+            metric: None,
+            reported,
+        }
+    }
+}
+
+/// A stochastic-gradient sampler tuned to one potential.
+///
+/// ```
+/// use langevin::{Laplace, Plan, RowSum, Wishes};
+///
+/// let model = RowSum::new(1, 5000, |_, _| 0.0, |theta, row, weight, gradient| {
+///     gradient[0] += weight * (theta[0] - (row % 7) as f64);
+///     f64::NAN // gradients are enough
+/// });
+/// let laplace = Laplace::find(&model, &[0.0])?;
+/// let mut plan = Plan::new(&model, &laplace, &Wishes { tolerance: 0.02, ..Wishes::default() }, 1)?;
+/// let draws = plan.run(|plan| {
+///     let settings = mc_core::Settings::new(1).warmup(plan.warmup_steps()).thin(plan.relaxation_steps());
+///     mc_core::sample(&model, plan.kernel(), laplace.start(), settings)
+/// })?;
+/// assert!(draws.facts.bias.unwrap().is_tolerable());
+/// # Ok::<(), langevin::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The step size.
+    pub step_size: f64,
+    /// The rows in a batch.
+    pub batch_size: usize,
+    /// Row terms evaluated so far in planning, and in runs that were thrown away.
+    pub rows_visited: u64,
+    wishes: Wishes,
+    metric: Metric,
+    estimator: Minibatch,
+    curvatures: Curvatures,
+    smallest_step: f64,
+}
+
+impl Plan {
+    /// Weighs the rows, measures the gradient noise near the mode, and picks the batch and step at which
+    /// a normal target would use 30% of the tolerance. Then it makes short trials, and shortens the step
+    /// until one measures under half the tolerance.
+    ///
+    /// # Errors
+    /// If a wish makes no sense, or the step size given is unstable at the mode.
+    pub fn new<P: Potential + ?Sized>(
+        potential: &P,
+        laplace: &Laplace,
+        wishes: &Wishes,
+        seed: u64,
+    ) -> Result<Self, Error> {
+        let _span = tracing::debug_span!("plan").entered();
+        let mut plan = Self::predicted(potential, laplace, wishes, seed)?;
+        let mut seeds = Stream::substream(seed, 0, 1);
+        while wishes.step_size.is_none() {
+            let settings = Settings::new(seeds.below(usize::MAX) as u64)
+                .warmup(plan.warmup_steps() / 2)
+                .draws(TRIAL_LENGTH * plan.relaxation_steps());
+            let mut trial = Run::new(
+                potential,
+                plan.kernel(),
+                laplace.start(),
+                |_: &[f64], _: &Step| (),
+                settings,
+            )?;
+            let measured = match trial.finish() {
+                Ok(()) => trial.facts().bias.map_or(0.0, |bias| bias.largest(2.0)),
+                Err(error) if is_unstable(&error) => f64::INFINITY,
+                Err(error) => return Err(error.into()),
+            };
+            plan.charge(&trial.facts());
+            tracing::debug!(plan.step_size, plan.batch_size, bias = measured, "trial");
+            if measured <= ACCEPTED * wishes.tolerance || !plan.tighten(measured) {
+                break;
+            }
+        }
+        Ok(plan)
+    }
+
+    /// The plan before any trial. Setting the step size of a plan that was made earlier gives that plan
+    /// again, as resuming a run needs.
+    ///
+    /// # Errors
+    /// As [`Plan::new`].
+    pub fn predicted<P: Potential + ?Sized>(
+        potential: &P,
+        laplace: &Laplace,
+        wishes: &Wishes,
+        seed: u64,
+    ) -> Result<Self, Error> {
+        let (dimension, rows, method) = (
+            potential.dimension(),
+            potential.rows().max(1),
+            wishes.method,
+        );
+        StepError::check_positive("tolerance", wishes.tolerance)?;
+        let metric = wishes
+            .metric
+            .clone()
+            .unwrap_or_else(|| laplace.metric.clone());
+        StepError::check_dimension(metric.dimension(), dimension)?;
+        let mut curvatures = Curvatures {
+            flattest: 1.0,
+            steepest: 1.0,
+        };
+        if let (Some(hessian), Some(metric)) = (&laplace.hessian, &wishes.metric) {
+            let factor = metric.factor(dimension);
+            let values = symmetric_eigen(factor.t().dot(hessian).dot(&factor).view())
+                .ok_or(Error::NoMode)?
+                .0;
+            let steepest = values[dimension - 1];
+            curvatures = Curvatures {
+                flattest: values[0].max(f64::EPSILON * steepest),
+                steepest,
+            };
+        }
+        let limit = method.limit(curvatures);
+        if let Some(step_size) = wishes.step_size {
+            StepError::check_positive("step size", step_size)?;
+            if step_size >= limit * (1.0 - 1e-9) {
+                return Err(Error::Unstable { step_size, limit });
+            }
+        }
+
+        let probe_size = wishes.batch_size.unwrap_or(
+            (4 * dimension)
+                .clamp(SMALLEST_BATCH, 4096)
+                .min(rows / 2)
+                .max(1),
+        );
+        let (mut estimator, mut rows_visited) = (Minibatch::new(probe_size), 0);
+        if wishes.gradient != GradientKind::Plain {
+            estimator = estimator.with_control_variates(potential, &laplace.mode)?;
+            rows_visited += rows as u64;
+        }
+        if wishes.gradient == GradientKind::Preferential && probe_size < rows {
+            let (importance, visited) = laplace.row_importance(potential);
+            (estimator, rows_visited) = (
+                estimator.with_importance(importance)?,
+                rows_visited + visited,
+            );
+        }
+        let (noise, visited) =
+            gradient_noise(potential, laplace, &metric, estimator.clone(), seed)?;
+
+        // Half of what is aimed at goes to the discretisation, and half to the noise; but the kinetic
+        // dynamics needs nothing for the first.
+        let aim = AIM * wishes.tolerance;
+        let noise_aim = if method == Method::Kinetic {
+            aim
+        } else {
+            aim / 2.0
+        };
+        let longest = wishes
+            .step_size
+            .unwrap_or(method.step_for(aim / 2.0, curvatures));
+        let rows_per_step = noise * probe_size as f64 * method.noise_bias(curvatures) / noise_aim;
+        let wanted = wishes
+            .batch_size
+            .unwrap_or(((rows_per_step * longest).ceil() as usize).max(SMALLEST_BATCH));
+        // Rows in order and once each cost a third as much, and bring no noise.
+        let batch_size = if wishes.batch_size.is_none() && wanted > rows / 3 {
+            rows
+        } else {
+            wanted.min(rows)
+        };
+        let quiet = wishes.step_size.is_some() || batch_size == rows;
+        let step_size = if quiet {
+            longest
+        } else {
+            longest.min(batch_size as f64 / rows_per_step)
+        };
+        Ok(Self {
+            step_size,
+            batch_size,
+            rows_visited: rows_visited + visited,
+            wishes: wishes.clone(),
+            metric,
+            estimator,
+            curvatures,
+            smallest_step: wishes.step_size.unwrap_or(step_size / MOST_TIGHTENING),
+        })
+    }
+
+    /// The kernel to run.
+    pub fn kernel(&self) -> Unadjusted<Chosen, Minibatch> {
+        Unadjusted::new(
+            self.wishes.method.dynamics(self.curvatures),
+            self.estimator.clone().with_size(self.batch_size),
+            self.step_size,
+        )
+        .with_metric(self.metric.clone())
+        .with_tolerance(self.wishes.tolerance)
+        .reporting(self.wishes.reported.clone())
+    }
+
+    /// The steps in which the slowest direction forgets its past by a factor of e, and so a good thinning.
+    /// It is at most 2000.
+    pub fn relaxation_steps(&self) -> u64 {
+        ((self.wishes.method.relaxation_time(self.curvatures) / self.step_size).ceil() as u64)
+            .clamp(1, MAX_RELAXATION_STEPS)
+    }
+
+    /// Enough steps of warm-up from [`Laplace::start`].
+    pub fn warmup_steps(&self) -> u64 {
+        40 * self.relaxation_steps()
+    }
+
+    /// Calls `attempt` to make a run, and again with a shorter step for as long as the run's bias is
+    /// beyond the tolerance or it is unstable. The draws' facts count all rows visited in planning.
+    ///
+    /// # Errors
+    /// Those of the last attempt.
+    pub fn run(
+        &mut self,
+        mut attempt: impl FnMut(&Self) -> Result<Draws, RunError>,
+    ) -> Result<Draws, RunError> {
+        loop {
+            let outcome = attempt(self);
+            let measured = match &outcome {
+                Ok(draws) => draws
+                    .facts
+                    .bias
+                    .as_ref()
+                    .filter(|bias| !bias.is_tolerable())
+                    .map(|bias| bias.largest(Bias::BENEFIT_OF_DOUBT)),
+                Err(error) => is_unstable(error).then_some(f64::INFINITY),
+            };
+            if !measured.is_some_and(|measured| self.tighten(measured)) {
+                return outcome.map(|mut draws| {
+                    draws.facts.warmup.rows += self.rows_visited;
+                    draws
+                });
+            }
+            tracing::debug!(
+                bias = measured,
+                self.step_size,
+                "running again with a shorter step"
+            );
+            outcome.iter().for_each(|draws| self.charge(&draws.facts));
+        }
+    }
+
+    fn charge(&mut self, facts: &RunFacts) {
+        self.rows_visited += facts.warmup.rows + facts.sampling.rows;
+    }
+
+    /// Shortens the step after a bias of `measured`. Returns false if it cannot.
+    fn tighten(&mut self, measured: f64) -> bool {
+        // A large bias falls much faster than the step does, so a first cut must not be too deep.
+        let shorter = self.step_size * (AIM * self.wishes.tolerance / measured).clamp(0.45, 0.7);
+        let possible =
+            shorter >= self.smallest_step && self.relaxation_steps() < MAX_RELAXATION_STEPS;
+        if possible {
+            self.step_size = shorter;
+        }
+        possible
+    }
+}
+
+fn is_unstable(error: &RunError) -> bool {
+    matches!(
+        error,
+        RunError::Chain {
+            cause: StepError::Unstable { .. },
+            ..
+        }
+    )
+}
+
+/// The variance of a whitened gradient estimate near the mode, averaged over directions, and the rows
+/// visited to find it.
+fn gradient_noise<P: Potential + ?Sized>(
+    potential: &P,
+    laplace: &Laplace,
+    metric: &Metric,
+    mut estimator: Minibatch,
+    seed: u64,
+) -> Result<(f64, u64), StepError> {
+    let (mut rng, mut visited, mut squares) = (Stream::substream(seed, 0, 0), 0, Vec::new());
+    estimator.start(potential, &laplace.mode)?;
+    for _ in 0..NOISE_PROBES {
+        let theta = laplace.draw(1.0, &mut rng);
+        let [first, second] = [(); 2].map(|()| {
+            let (mut gradient, mut white) = (theta.clone(), theta.clone());
+            visited += estimator
+                .estimate(potential, &theta, &mut gradient, &mut rng)
+                .rows;
+            estimator.next_batch(potential, &theta, &mut rng);
+            metric.whiten_gradient(&gradient, &mut white);
+            ndarray::Array1::from(white)
+        });
+        squares.push((first - second).pow2().sum() / (2 * theta.len()) as f64);
+    }
+    // The approximation reaches places that the posterior does not, where the noise can be anything. The
+    // trials catch what this leaves out.
+    squares.sort_by(f64::total_cmp);
+    let ceiling = 10.0 * squares[NOISE_PROBES * 3 / 4];
+    Ok((
+        squares
+            .iter()
+            .map(|square| square.min(ceiling))
+            .sum::<f64>()
+            / NOISE_PROBES as f64,
+        visited,
+    ))
+}

@@ -1,0 +1,119 @@
+//! Draws from a fixed discrete law in constant time.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Stream;
+
+/// Why numbers cannot be weights.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WeightError {
+    /// A weight is negative, NaN or +∞.
+    #[error("the weight at index {index} is {value}")]
+    Invalid {
+        /// Counted from 0.
+        index: usize,
+        /// The weight, or its logarithm where those were given.
+        value: f64,
+    },
+    /// There are no weights, or all are zero.
+    #[error("there is no mass: no weight is above zero")]
+    NoMass,
+}
+
+/// Walker's alias table: O(n) to build, and then one random number and one lookup for each draw.
+///
+/// An index of weight zero is never drawn. Each other probability is right within about 1e-16.
+///
+/// ```
+/// let table = mc_core::AliasTable::new(&[1.0, 0.0, 3.0])?;
+/// let mut rng = mc_core::Stream::new(1, 0);
+/// let last = (0..10_000).filter(|_| table.draw(&mut rng) == 2).count();
+/// assert!(last.abs_diff(7500) < 200);
+/// # Ok::<(), mc_core::WeightError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AliasTable {
+    /// Each slot gives its own index below the threshold, which is a share of 2⁶⁴, and else its alias.
+    slots: Vec<(u64, usize)>,
+}
+
+impl AliasTable {
+    /// The table for probabilities in proportion to `weights`.
+    ///
+    /// # Errors
+    /// If a weight is negative or not finite, or none is positive.
+    pub fn new(weights: &[f64]) -> Result<Self, WeightError> {
+        if let Some(index) = weights
+            .iter()
+            .position(|weight| !(*weight >= 0.0 && weight.is_finite()))
+        {
+            return Err(WeightError::Invalid {
+                index,
+                value: weights[index],
+            });
+        }
+        let largest = weights.iter().copied().fold(0.0, f64::max);
+        let heaviest = weights
+            .iter()
+            .position(|&weight| weight == largest && weight > 0.0)
+            .ok_or(WeightError::NoMass)?;
+        let mut shares: Vec<f64> = weights.iter().map(|weight| weight / largest).collect();
+        let scale = weights.len() as f64 / ndarray::aview1(&shares).sum();
+        shares.iter_mut().for_each(|share| *share *= scale);
+        // What rounding leaves unpaired keeps its whole slot, unless it has no weight.
+        let unpaired =
+            |(index, &weight): (usize, &f64)| (0, if weight > 0.0 { index } else { heaviest });
+        let mut slots: Vec<_> = weights.iter().enumerate().map(unpaired).collect();
+        let (mut short, mut tall): (Vec<usize>, Vec<usize>) =
+            (0..weights.len()).partition(|&index| shares[index] < 1.0);
+        while let (Some(taker), Some(&giver)) = (short.pop(), tall.last()) {
+            slots[taker] = ((shares[taker] * 2.0_f64.powi(64)) as u64, giver);
+            shares[giver] = (shares[giver] + shares[taker]) - 1.0;
+            if shares[giver] < 1.0 {
+                short.extend(tall.pop());
+            }
+        }
+        Ok(Self { slots })
+    }
+
+    /// An index, counted from 0.
+    #[inline]
+    pub fn draw(&self, rng: &mut Stream) -> usize {
+        // The product's high half picks the slot, and its low half is uniform within it.
+        let product = u128::from(rand::Rng::next_u64(rng)) * self.slots.len() as u128;
+        let index = (product >> 64) as usize;
+        let (threshold, alias) = self.slots[index];
+        std::hint::select_unpredictable((product as u64) < threshold, index, alias)
+    }
+}
+
+#[test]
+fn the_slots_add_up_to_the_weights() {
+    let mut rng = Stream::new(1, 0);
+    for count in 1..200 {
+        let mut weights: Vec<f64> = (0..count)
+            .map(|_| rng.below(3) as f64 * (5.0 * rng.normal()).exp())
+            .collect();
+        weights[rng.below(count)] = 1.0;
+        let (mut found, total) = (vec![0.0; count], weights.iter().sum::<f64>());
+        for (index, (threshold, alias)) in AliasTable::new(&weights)
+            .unwrap()
+            .slots
+            .into_iter()
+            .enumerate()
+        {
+            let own = threshold as f64 / 2.0_f64.powi(64);
+            found[index] += own / count as f64;
+            found[alias] += (1.0 - own) / count as f64;
+        }
+        assert!(
+            found
+                .iter()
+                .zip(&weights)
+                .all(|(found, weight)| (found - weight / total).abs() < 1e-14
+                    && (*found == 0.0) == (*weight == 0.0))
+        );
+    }
+    assert_eq!(AliasTable::new(&[0.0, 0.0]), Err(WeightError::NoMass));
+}
