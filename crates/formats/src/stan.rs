@@ -95,6 +95,16 @@ pub fn write_stan_csv(
 /// assert_eq!(formats::decode_name("%3DSepal%2EWidth"), "=Sepal.Width");
 /// ```
 pub fn encode_name(name: &str) -> String {
+    let readable = encode(name, false);
+    // The reader normalises text, which must not change a name.
+    if unicode_normalization::is_nfc(&readable) {
+        readable
+    } else {
+        encode(name, true)
+    }
+}
+
+fn encode(name: &str, ascii_only: bool) -> String {
     if name.is_empty() {
         return "%".into();
     }
@@ -105,6 +115,7 @@ pub fn encode_name(name: &str) -> String {
     for (at, character) in name.char_indices() {
         let end = at + character.len_utf8();
         let escape = character.is_control()
+            || (ascii_only && !character.is_ascii())
             || "%,;\".=".contains(character)
             || (at == 0 && (reserved || !(character.is_alphabetic() || character == '_')))
             || (end == name.len() && (character.is_whitespace() || name.ends_with("__")));

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Read;
 
 use memchr::{memchr_iter, memchr2, memchr3};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::number::{Marks, leading_number};
 use crate::input::Input;
@@ -59,16 +60,19 @@ impl<'a> Record<'a> {
             .map_or(&[], |span| self.bytes[span.start..span.end].trim_ascii())
     }
 
-    /// A field as text, with doubled quotes undone. The error says what is wrong with it.
+    /// A field as text, with doubled quotes undone and accents composed. The error says
+    /// what is wrong with it.
     pub(crate) fn text(&self, index: usize) -> Result<Cow<'a, str>, &'static str> {
         let text = str::from_utf8(self.field(index))
             .ok()
             .filter(|text| !text.contains('\0'));
         let text = text.ok_or("this is not UTF-8 text; save the table as CSV in UTF-8, or name its encoding with --encoding (windows-1252, euc-kr, utf-16le, ...)")?.trim();
         Ok(if text.contains("\"\"") && self.spans[index].quoted {
-            text.replace("\"\"", "\"").into()
-        } else {
+            text.replace("\"\"", "\"").nfc().collect()
+        } else if text.is_ascii() || is_nfc(text) {
             text.into()
+        } else {
+            text.nfc().collect()
         })
     }
 }

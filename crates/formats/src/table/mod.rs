@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 pub use cell::Cell;
 
@@ -281,7 +282,7 @@ impl Table {
         if let Some((column, _)) = named().find(|(_, other)| *other == name) {
             return Ok(column);
         }
-        let lower = name.trim().to_lowercase();
+        let lower = name.trim().nfc().collect::<String>().to_lowercase();
         let mut alike = named().filter(|(_, other)| other.to_lowercase() == lower);
         let hint = match (alike.next(), alike.next()) {
             (Some((column, _)), None) => return Ok(column),

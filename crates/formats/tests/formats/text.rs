@@ -161,6 +161,16 @@ fn a_legacy_encoding_needs_its_label() {
 }
 
 #[test]
+fn an_accent_is_the_same_composed_or_not() {
+    let table = read("e\u{301},x\n\u{e9},1\ne\u{301},2\n").unwrap();
+    assert_eq!(table.cell(0, 0), table.cell(1, 0));
+    assert_eq!(
+        ["\u{e9}", "e\u{301}"].map(|name| table.find(name).unwrap()),
+        [0, 0]
+    );
+}
+
+#[test]
 fn limits_are_refused() {
     let endless = read_table_from(b"a,b\n".chain(repeat(b'1')), "t", &TableOptions::default());
     assert!(
