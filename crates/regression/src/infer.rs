@@ -6,7 +6,10 @@ use formats::Table;
 
 use crate::levels::Census;
 use crate::rows::Kept;
-use crate::{Encoding, Error, Family, MAX_PARAMETERS, Predictor, Spec};
+use crate::{Encoding, Error, Family, Predictor, Spec};
+
+/// The curvature at the mode is a dense matrix of this order.
+const MAX_PARAMETERS: usize = 4000;
 
 impl Encoding {
     /// The encoding that `spec` asks of `table`, and the rows to fit. Its parameters are not yet named.
@@ -86,7 +89,8 @@ impl Encoding {
     }
 
     fn check_size(&self, table: &Table, rows: usize) -> Result<(), Error> {
-        let count = (self.width() + usize::from(self.intercept)) * self.linear_predictors();
+        let count = (self.width() + usize::from(self.intercept)) * self.linear_predictors()
+            + usize::from(self.family.extra().is_some());
         // With a handful of rows, a real category may have no level twice.
         let identifier = self.predictors.iter().find(|predictor| {
             rows > 20
@@ -100,7 +104,7 @@ impl Encoding {
                 "column {name:?} has another level in every row, so it names the rows and cannot explain them; leave it out with --exclude"
             ),
             _ if count > MAX_PARAMETERS => format!(
-                "the model would have {count} coefficients, but at most {MAX_PARAMETERS} are allowed; use fewer predictors, levels or classes"
+                "the model would have {count} parameters, but at most {MAX_PARAMETERS} are allowed; use fewer predictors, levels or classes"
             ),
             _ => return Ok(()),
         };

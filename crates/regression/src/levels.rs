@@ -2,12 +2,15 @@
 
 use std::cmp::Reverse;
 
-use formats::{Cell, MAX_LEVELS, Table};
+use formats::{Cell, Table};
 
 use crate::encoding::FewKeys;
 use crate::error::list;
 use crate::rows::{Kept, too_many_levels, unread};
 use crate::{Error, Family, Level};
+
+/// The most levels that a category may have.
+pub(crate) const MAX_LEVELS: usize = 1000;
 
 /// The distinct values in the kept rows of a column.
 pub(crate) struct Census<'a> {
@@ -103,7 +106,7 @@ impl<'a> Census<'a> {
         };
         let fractional = self.numbers.iter().any(|number| number.0.fract() != 0.0);
         let cause = match classes.len() {
-            ..2 => format!(
+            0 | 1 => format!(
                 "the response needs at least two values, but {name:?} is the same in every row"
             ),
             3.. if logistic => format!(

@@ -1,7 +1,7 @@
 //! Bayesian regression from a table to a posterior with its errors.
 //!
 //! ```
-//! use regression::{Family, FitOptions, Regression, Spec};
+//! use regression::{Family, FitOptions, Prediction, Regression, Spec};
 //!
 //! let csv = "dose,cured\n1,0\n2,0\n3,1\n4,0\n5,1\n6,1\n7,0\n8,1\n9,1\n";
 //! let table = formats::read_table_from(csv.as_bytes(), "trial.csv", &Default::default())?;
@@ -9,10 +9,17 @@
 //! let fit = model.fit(&FitOptions::new(1))?;
 //! println!("{}", fit.summary);
 //! assert!(fit.summary.parameter("dose").unwrap().mean > Some(0.0));
+//!
+//! let new = formats::read_table_from("dose\n2\n8\n".as_bytes(), "new.csv", &Default::default())?;
+//! for prediction in model.encoding().predict(&fit.draws, &new, false)? {
+//!     let Some(Prediction::Value { expected, .. }) = prediction else { unreachable!() };
+//!     assert!(expected.interval[0] < expected.mean && expected.mean < expected.interval[1]);
+//! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 #![forbid(unsafe_code)]
 
+mod checks;
 mod demo;
 mod encoding;
 mod error;
@@ -21,6 +28,9 @@ mod infer;
 mod levels;
 mod model;
 mod options;
+mod posterior;
+mod predict;
+mod predictive;
 mod rows;
 mod spec;
 
@@ -31,7 +41,6 @@ pub use fit::{Fit, Status, Tuning};
 pub use langevin::GradientKind;
 pub use model::Regression;
 pub use options::{FitOptions, Precondition, Sampler};
+pub use predict::{Metric, Score};
+pub use predictive::{Expected, Prediction};
 pub use spec::{Family, Spec};
-
-/// The most coefficients that a model may have. Its curvature is a dense matrix of this order.
-pub const MAX_PARAMETERS: usize = 5000;

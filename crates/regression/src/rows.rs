@@ -1,8 +1,9 @@
 //! Which rows of a table are used, and whether their cells are what they must be.
 
-use formats::{Cell, MAX_LEVELS, Table};
+use formats::{Cell, Table};
 
 use crate::Error;
+use crate::levels::MAX_LEVELS;
 
 /// The rows of a table that are in use.
 pub(crate) enum Kept {

@@ -13,6 +13,9 @@ const FITS: &[(&str, &str, Tolerance)] = &[
     ("wells", "mala", Tolerance::StandardErrors(4.0)),
     ("wells", "rwm", Tolerance::StandardErrors(4.0)),
     ("wells", "sgld", Tolerance::Sds(0.1)),
+    ("roaches", "nuts", Tolerance::StandardErrors(4.0)),
+    ("german", "nuts", Tolerance::StandardErrors(4.0)),
+    ("a9a", "nuts", Tolerance::StandardErrors(4.0)),
 ];
 
 /// How far a mean or an sd may be from the reference's.
@@ -58,9 +61,28 @@ pub(super) fn checks() -> Vec<Check> {
                 .command
                 .strip_prefix("ergodic ")
                 .context("the reference's command does not run ergodic")?;
-            let fit = program.json(data, &format!("{arguments} --seed 1 --sampler {sampler}"))?;
+            let fit = program.judged(data, &format!("{arguments} --seed 1 --sampler {sampler}"))?;
+            let verdict = &fit["verdict"];
+            let kinds: Vec<_> = verdict["problems"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|problem| &problem["kind"])
+                .collect();
+            // The reference for roaches is a Poisson fit to counts that are far from Poisson.
+            let expected: &[&str] = if name == "roaches" {
+                &["overdispersion"]
+            } else {
+                &[]
+            };
+            ensure!(
+                kinds.into_iter().eq(expected),
+                "the problems should be {expected:?}, but the verdict is {verdict}"
+            );
+            let fit = serde_json::from_value(fit).context("the program's JSON lacks a figure")?;
             compare(&fit, &reference.parameters, tolerance)
         })
+        .slow(name == "a9a")
     });
     checks.collect()
 }

@@ -4,6 +4,7 @@ mod draws;
 mod fits;
 pub(crate) mod posteriordb;
 mod program;
+mod tables;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -15,7 +16,7 @@ use program::Program;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Use the build that tests use instead of compiling a release build
+    /// Use the build that tests use instead of compiling a release build, and skip the slow checks
     #[arg(long)]
     quick: bool,
     /// The folder of reference data
@@ -30,6 +31,8 @@ type Body = Box<dyn Fn(&Program, &Path) -> Result<String>>;
 struct Check {
     name: String,
     body: Body,
+    /// Whether it takes more than about 20 seconds.
+    slow: bool,
 }
 
 impl Check {
@@ -37,7 +40,12 @@ impl Check {
         Self {
             name,
             body: Box::new(body),
+            slow: false,
         }
+    }
+
+    fn slow(self, slow: bool) -> Self {
+        Self { slow, ..self }
     }
 }
 
@@ -45,6 +53,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(args.dir.is_dir(), "{} is not a folder", args.dir.display());
     let filter = args.filter.unwrap_or_default();
     let mut checks = fits::checks();
+    checks.extend(tables::checks());
     checks.extend(draws::checks());
     checks.extend(posteriordb::checks());
     checks.retain(|check| check.name.contains(&filter));
@@ -52,7 +61,11 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
     let program = Program::build(args.quick)?;
     let mut failures = 0;
-    for Check { name, body } in &checks {
+    for Check { name, body, slow } in &checks {
+        if *slow && args.quick {
+            println!("skip  {name}: too slow for --quick");
+            continue;
+        }
         let start = Instant::now();
         let outcome = body(&program, &args.dir);
         let seconds = start.elapsed().as_secs_f64();

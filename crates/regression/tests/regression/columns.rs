@@ -1,9 +1,8 @@
 use regression::{Error, Family, Regression, Spec};
 
 fn model(csv: &str, prior_sd: Option<f64>) -> Result<Regression, Error> {
-    let table = formats::read_table_from(csv.as_bytes(), "t.csv", &Default::default())?;
-    Regression::new(
-        table,
+    crate::build(
+        csv,
         &Spec {
             prior_sd,
             ..Spec::new(Family::Logistic, "y")
