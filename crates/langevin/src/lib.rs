@@ -35,12 +35,15 @@ pub mod sde;
 mod tuning;
 mod unadjusted;
 
-pub use dynamics::{Dynamics, Inputs, Kinetic, Overdamped, Pace};
+pub use dynamics::{
+    Dynamics, General, Inputs, Kinetic, Overdamped, Pace, Recipe, Riemannian, Sghmc, Sgnht,
+    rmsprop_metric,
+};
 pub use error::Error;
 pub use estimator::{Exact, GradientEstimator, Minibatch, Selection};
 pub use laplace::Laplace;
 pub use posterior::Posterior;
 pub use potential::{Batch, Potential, RowSum};
-pub use schedule::Schedule;
+pub use schedule::{Schedule, step_weighted_mean};
 pub use tuning::{Chosen, GradientKind, Method, Plan, Wishes, sample};
 pub use unadjusted::{Unadjusted, sgld, ula};

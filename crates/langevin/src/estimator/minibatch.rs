@@ -20,6 +20,8 @@ use crate::{Batch, Posterior, Potential};
 #[derive(Clone, Debug)]
 pub struct Minibatch {
     size: usize,
+    /// The batches between moves of the centre, if it moves.
+    period: Option<u64>,
     /// Shared between chains, and left out of checkpoints, as it is as long as the data.
     preference: Option<Arc<Preference>>,
     state: BatchState,
@@ -48,6 +50,27 @@ struct Anchor {
     centre: Vec<f64>,
     /// Σ ∇Uᵢ(centre) over all rows.
     row_sum: Vec<f64>,
+    /// The batches since the centre was set. Absent until it is.
+    age: Option<u64>,
+}
+
+impl Anchor {
+    fn unset(dimension: usize) -> Self {
+        Self {
+            centre: vec![0.0; dimension],
+            row_sum: vec![0.0; dimension],
+            age: None,
+        }
+    }
+
+    /// Returns the rows visited.
+    fn move_to(&mut self, potential: &(impl Potential + ?Sized), centre: &[f64]) -> u64 {
+        self.centre.copy_from_slice(centre);
+        self.row_sum.fill(0.0);
+        Posterior(potential).add_rows(centre, &mut self.row_sum);
+        self.age = Some(0);
+        potential.rows() as u64
+    }
 }
 
 impl Minibatch {
@@ -56,6 +79,7 @@ impl Minibatch {
     pub fn new(size: usize) -> Self {
         Self {
             size,
+            period: None,
             preference: None,
             state: BatchState::default(),
         }
@@ -76,6 +100,7 @@ impl Minibatch {
     /// Sets how rows of equal probability are picked.
     pub fn with_selection(mut self, selection: Selection) -> Self {
         self.state.picker.selection = selection;
+        self.state.picked = false;
         Self {
             preference: None,
             ..self
@@ -116,14 +141,21 @@ impl Minibatch {
         centre: &[f64],
     ) -> Result<Self, StepError> {
         StepError::check_dimension(Some(potential.dimension()), centre.len())?;
-        let mut row_sum = vec![0.0; centre.len()];
-        Posterior(potential).add_rows(centre, &mut row_sum);
-        StepError::check_start("gradient", &row_sum)?;
-        self.state.anchor = Some(Anchor {
-            centre: centre.to_vec(),
-            row_sum,
-        });
+        let mut anchor = Anchor::unset(centre.len());
+        anchor.move_to(potential, centre);
+        StepError::check_start("gradient", &anchor.row_sum)?;
+        self.state.anchor = Some(anchor);
         Ok(self)
+    }
+
+    /// Stochastic variance-reduced gradients (SVRG): control variates whose centre moves to the chain's
+    /// position every `period` batches, for one pass over the data each time. They need no mode. A period
+    /// of about N / n spends a third of the work on those passes.
+    pub fn with_moving_centre(self, period: u64) -> Self {
+        Self {
+            period: Some(period),
+            ..self
+        }
     }
 
     #[inline]
@@ -159,6 +191,12 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
             theta.len(),
         )?;
         StepError::check_positive("batch size", self.size as f64)?;
+        if let Some(period) = self.period {
+            StepError::check_positive("period of the centre", period as f64)?;
+            state
+                .anchor
+                .get_or_insert_with(|| Anchor::unset(theta.len()));
+        }
         if self
             .preference
             .as_ref()
@@ -205,30 +243,40 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
         };
         gradient.fill(0.0);
         potential.add_prior(theta, gradient);
-        let passes = if let Some(anchor) = &self.state.anchor {
+        let mut rows = self.size as u64;
+        if let Some(anchor) = &mut self.state.anchor {
+            if anchor.age.is_none() {
+                rows += anchor.move_to(potential, theta);
+            }
             potential.add_batch_change(theta, &anchor.centre, batch, gradient);
             gradient
                 .iter_mut()
                 .zip(&anchor.row_sum)
                 .for_each(|(sum, part)| *sum += part);
-            2
+            rows += self.size as u64;
         } else {
             potential.add_batch(theta, batch, gradient);
-            1
-        };
+        }
         Step {
-            rows: passes * self.size as u64,
+            rows,
             ..Step::default()
         }
     }
 
     #[inline]
-    fn next_batch(&mut self, potential: &P, _: &[f64], rng: &mut Stream) -> Step {
+    fn next_batch(&mut self, potential: &P, theta: &[f64], rng: &mut Stream) -> Step {
+        let mut cost = Step::default();
         if self.size < potential.rows() {
+            if let (Some(period), Some(anchor)) = (self.period, &mut self.state.anchor) {
+                anchor.age = anchor.age.map(|age| age + 1);
+                if anchor.age >= Some(period) {
+                    cost.rows = anchor.move_to(potential, theta);
+                }
+            }
             self.pick(potential.rows(), rng);
             potential.prefetch(&self.state.rows);
         }
-        Step::default()
+        cost
     }
 }
 

@@ -10,6 +10,8 @@ pub enum Selection {
     /// Each row independently and uniformly.
     #[default]
     WithReplacement,
+    /// Distinct rows, independent of the batches before. The variance is less by (N - n) / (N - 1).
+    WithoutReplacement,
     /// In passes over the data, each in a new random order. Every batch is full: the rows left over
     /// from one pass open the first batch of the next, so all rows are used equally often.
     Reshuffled,
@@ -25,7 +27,7 @@ pub(super) struct Picker {
 
 impl Picker {
     pub(super) fn start(&mut self, rows: usize) {
-        if self.selection == Selection::Reshuffled && self.order.len() != rows {
+        if self.selection != Selection::WithReplacement && self.order.len() != rows {
             (self.order, self.used) = ((0..rows).collect(), 0);
         }
     }
@@ -34,7 +36,10 @@ impl Picker {
     pub(super) fn pick(&mut self, rows: usize, batch: &mut [usize], rng: &mut Stream) {
         match self.selection {
             Selection::WithReplacement => batch.iter_mut().for_each(|row| *row = rng.below(rows)),
-            Selection::Reshuffled => {
+            Selection::WithoutReplacement | Selection::Reshuffled => {
+                if self.selection == Selection::WithoutReplacement {
+                    self.used = 0;
+                }
                 // A Fisher-Yates shuffle, spread over the pass so that no step pays for all of it.
                 for row in batch {
                     self.order

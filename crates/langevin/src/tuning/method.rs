@@ -3,7 +3,7 @@
 use mc_core::StepError;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dynamics, Inputs, Kinetic, Overdamped};
+use crate::{Dynamics, Inputs, Kinetic, Overdamped, Sghmc, Sgnht};
 
 /// The friction on a whitened target. Less would mix the means faster, but the variances slower.
 const FRICTION: f64 = 1.3;
@@ -17,6 +17,10 @@ pub enum Method {
     Kinetic,
     /// [`Overdamped`].
     Sgld,
+    /// [`Sghmc`].
+    Sghmc,
+    /// [`Sgnht`].
+    Sgnht,
 }
 
 /// The least and greatest curvature, in the coordinates of the sampler's metric.
@@ -35,6 +39,8 @@ impl Method {
         match self {
             Self::Kinetic => Chosen::Kinetic(Kinetic::new(Self::friction(curvatures))),
             Self::Sgld => Chosen::Sgld(Overdamped),
+            Self::Sghmc => Chosen::Sghmc(Sghmc::new(Self::friction(curvatures))),
+            Self::Sgnht => Chosen::Sgnht(Sgnht::new(Self::friction(curvatures))),
         }
     }
 
@@ -42,6 +48,11 @@ impl Method {
     pub(super) fn limit(self, curvatures: Curvatures) -> f64 {
         match self {
             Self::Sgld => 4.0 / curvatures.steepest,
+            // The root of h² λ = 2 (2 - γ h).
+            Self::Sghmc => {
+                let friction = Self::friction(curvatures);
+                4.0 / (friction + (friction * friction + 4.0 * curvatures.steepest).sqrt())
+            }
             _ => 2.0 / curvatures.steepest.sqrt(),
         }
     }
@@ -52,6 +63,10 @@ impl Method {
             // It has no such bias on a normal target, so this only leaves room for the shadow.
             Self::Kinetic => (4.0 * bias).sqrt(),
             Self::Sgld => 2.0 * bias,
+            // The bias is about h² λ / 8, which the shadow reports three or four times over.
+            Self::Sghmc => (2.0 * bias / curvatures.steepest).sqrt() / self.limit(curvatures),
+            // The thermostat's own bias is of second order too.
+            Self::Sgnht => (2.0 * bias).sqrt(),
         };
         share.min(0.25) * self.limit(curvatures)
     }
@@ -60,6 +75,7 @@ impl Method {
     pub(super) fn noise_bias(self, curvatures: Curvatures) -> f64 {
         match self {
             Self::Sgld => 1.0 / 8.0,
+            // The thermostat absorbs only even noise, so it is given no credit.
             _ => 1.0 / (4.0 * Self::friction(curvatures)),
         }
     }
@@ -81,6 +97,10 @@ pub enum Chosen {
     Kinetic(Kinetic),
     /// For [`Method::Sgld`].
     Sgld(Overdamped),
+    /// For [`Method::Sghmc`].
+    Sghmc(Sghmc),
+    /// For [`Method::Sgnht`].
+    Sgnht(Sgnht),
 }
 
 macro_rules! each {
@@ -88,6 +108,8 @@ macro_rules! each {
         match $chosen {
             Chosen::Kinetic($dynamics) => $work,
             Chosen::Sgld($dynamics) => $work,
+            Chosen::Sghmc($dynamics) => $work,
+            Chosen::Sgnht($dynamics) => $work,
         }
     };
 }
