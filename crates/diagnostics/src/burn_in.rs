@@ -10,7 +10,7 @@ use crate::columns::{each_column, views};
 use crate::split::{MIN_DRAWS, mean};
 
 /// The chance of finding a transient somewhere in a stationary run.
-const FALSE_ALARM: f64 = 0.01;
+const FALSE_ALARM: f64 = 0.002;
 /// How far a draw's squared distance must exceed the usual, in sds of that, to count as transient.
 /// For normal draws this is where an offset of one sd leads.
 const ALLOWANCE: f64 = 0.7;
@@ -57,7 +57,12 @@ pub(crate) fn transient(chains: &[&[f64]], parameters: usize) -> usize {
     let threshold = (looks / FALSE_ALARM).ln() / RATE * (settled.square_sd / 2.0).max(1.0);
     // Only worth finding when some chain has evidence enough for independent draws.
     let memory = std::cell::LazyCell::new(|| {
-        let ess = Trace::sharing(&late, Arc::default()).and_then(|trace| trace.ess_mean());
+        // An antithetic chain forgets its side of the mean at once, but not its distance.
+        let ess = Trace::sharing(&late, Arc::default()).and_then(|trace| {
+            Ok(trace
+                .ess_mean()?
+                .min(trace.ess_sd().unwrap_or(f64::INFINITY)))
+        });
         ess.map_or(f64::INFINITY, |ess| (settled.count / ess).max(1.0))
     });
     let length = |chain: &&[f64]| {

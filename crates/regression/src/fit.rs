@@ -1,21 +1,14 @@
-//! Tuning a sampler to a regression, and running it.
+//! A fit: from a model and options to a posterior with its verdict.
 
 use std::time::Instant;
 
-use diagnostics::{StopRule, Summary, summarize};
-use langevin::{Laplace, Posterior, Method, Plan, Wishes};
-use mc_core::{Draws, Kernel, Progress, Recorder, Run, Settings};
-use mcmc::{Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Trajectory};
+use diagnostics::{Summary, summarize};
+use langevin::Laplace;
+use mc_core::{Draws, Progress, Settings};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FitOptions, Precondition, Regression, Sampler};
-
-/// The most numbers that a fit keeps: 4 GB of draws.
-const MAX_VALUES: u64 = 500_000_000;
-/// A run gives up on its ESS after this many draws for each one wanted.
-const DRAWS_PER_ESS: f64 = 100.0;
-/// The mode and its curvature leave NUTS little to learn.
-const NUTS_WARMUP: u64 = 300;
+use crate::job::{Job, settings};
+use crate::{Error, FitOptions, Regression, Sampler};
 
 /// The settings that a fit ran with, given or chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +24,7 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    fn exact(Settings { warmup, thin, .. }: Settings, options: &FitOptions) -> Self {
+    pub(crate) fn exact(Settings { warmup, thin, .. }: Settings, options: &FitOptions) -> Self {
         Self {
             warmup,
             thin,
@@ -53,7 +46,7 @@ pub struct Fit {
     pub draws: Draws,
     /// Estimates, Monte Carlo errors and the verdict.
     pub summary: Summary,
-    /// What came to light in fitting, beyond the model's own notes: any separation.
+    /// What came to light in fitting, beyond the model's own notes: any separation, and why a sampler was chosen.
     pub notes: Vec<String>,
     /// Row likelihoods or gradients evaluated, tuning and warm-up included.
     pub rows_visited: u64,
@@ -105,34 +98,17 @@ impl Regression {
             watch: &mut watch,
             began,
             warmup_seconds: 0.0,
+            rows_visited,
+            notes,
         };
-        let sampler = match options.sampler {
-            Sampler::Auto if options.asks_for_minibatches() => Sampler::Sgld,
-            Sampler::Auto => Sampler::Nuts,
-            chosen => chosen,
-        };
-        let (draws, tuning) = match sampler {
-            Sampler::Auto | Sampler::Nuts => {
-                job.hamiltonian(NoUTurn::default(), options.step_size, 1, NUTS_WARMUP)?
-            }
-            Sampler::Mala => {
-                // An independent draw takes about d^(1/3) steps, and MALA's h is the square of a leapfrog step.
-                let thin = (dimension as f64).cbrt().ceil() as u64 + 1;
-                job.hamiltonian(
-                    OneStep::default(),
-                    options.step_size.map(f64::sqrt),
-                    thin,
-                    500 * thin,
-                )?
-            }
-            Sampler::Rwm => job.random_walk()?,
-            Sampler::Sgld => job.stochastic(Method::Sgld)?,
-            Sampler::Sg => job.stochastic(Method::Kinetic)?,
-        };
-        let (warmup_seconds, tally) = (
-            job.warmup_seconds,
-            draws.facts.warmup + draws.facts.sampling,
-        );
+        let (sampler, draws, tuning) = job.sample(options.sampler)?;
+        let Job {
+            warmup_seconds,
+            rows_visited,
+            notes,
+            ..
+        } = job;
+        let tally = draws.facts.warmup + draws.facts.sampling;
         let mut summary = summarize(&draws);
         if options.draws.is_none() {
             summary.require_ess(options.ess);
@@ -150,163 +126,5 @@ impl Regression {
             warmup_seconds,
             sampling_seconds: began.elapsed().as_secs_f64() - warmup_seconds,
         })
-    }
-}
-
-/// The run's settings, with `thin` and `warmup` where the options have none.
-fn settings(
-    options: &FitOptions,
-    dimension: usize,
-    thin: u64,
-    warmup: u64,
-) -> Result<Settings, Error> {
-    let cap = (DRAWS_PER_ESS * options.ess.max(400.0) / options.chains as f64) as u64;
-    let room = MAX_VALUES / options.chains.saturating_mul(dimension).max(1) as u64;
-    let settings = Settings::new(options.seed)
-        .chains(options.chains)
-        .draws(options.draws.unwrap_or(cap.max(1000).min(room).max(1)))
-        .thin(options.thin.unwrap_or(thin))
-        .warmup(options.warmup.unwrap_or(warmup));
-    settings.check()?;
-    if settings
-        .draws
-        .saturating_mul((settings.chains * dimension) as u64)
-        > MAX_VALUES
-    {
-        let cause = format!(
-            "chains × draws × parameters may be at most {MAX_VALUES}; keep fewer draws, and thin instead"
-        );
-        return Err(Error::Options(cause));
-    }
-    Ok(settings)
-}
-
-/// What every sampler's run shares.
-struct Job<'a> {
-    model: &'a Regression,
-    options: &'a FitOptions,
-    laplace: &'a Laplace,
-    watch: &'a mut dyn FnMut(Status),
-    began: Instant,
-    warmup_seconds: f64,
-}
-
-impl Job<'_> {
-    fn metric(&self) -> Result<Metric, Error> {
-        Ok(
-            match self.options.precondition.unwrap_or(Precondition::Dense) {
-                Precondition::Dense => self.laplace.metric.clone(),
-                Precondition::Diagonal => self.laplace.diagonal_metric(),
-                Precondition::None => Metric::from_factor(self.model.potential.raw_jacobian(true))
-                    .map_err(|cause| Error::Options(cause.to_string()))?,
-            },
-        )
-    }
-
-    fn hamiltonian<R>(
-        &mut self,
-        trajectory: R,
-        leapfrog_step: Option<f64>,
-        thin: u64,
-        warmup: u64,
-    ) -> Result<(Draws, Tuning), Error>
-    where
-        R: Trajectory + Clone + Send,
-    {
-        let (options, dimension) = (self.options, self.laplace.mode.len());
-        let settings = settings(options, dimension, thin, warmup)?;
-        let step_size = leapfrog_step.unwrap_or((dimension as f64).powf(-0.25));
-        let kernel = Hamiltonian::new(trajectory, step_size).with_metric(self.metric()?);
-        let target = Posterior(&*self.model.potential);
-        let draws = if leapfrog_step.is_some() {
-            self.run(&target, kernel, settings)?
-        } else {
-            let mut kernel = kernel.adaptive();
-            if options.precondition.is_some() {
-                kernel.adaptation.metric = MetricKind::Fixed;
-            }
-            self.run(&target, kernel, settings)?
-        };
-        Ok((draws, Tuning::exact(settings, options)))
-    }
-
-    fn random_walk(&mut self) -> Result<(Draws, Tuning), Error> {
-        let (options, dimension) = (self.options, self.laplace.mode.len());
-        let settings = settings(
-            options,
-            dimension,
-            2 * dimension as u64 + 2,
-            1000 + 200 * dimension as u64,
-        )?;
-        let scale = options
-            .step_size
-            .unwrap_or(RandomWalk::best_scale(dimension));
-        let walk = RandomWalk::new(scale).with_metric(self.metric()?);
-        let target = Posterior(&*self.model.potential);
-        let draws = if options.step_size.is_some() {
-            self.run(&target, Metropolis::new(walk), settings)?
-        } else {
-            let mut kernel = walk.adaptive();
-            if options.precondition.is_some() {
-                kernel.adaptation = mcmc::WalkTuner::scale_only();
-            }
-            self.run(&target, kernel, settings)?
-        };
-        Ok((draws, Tuning::exact(settings, options)))
-    }
-
-    fn stochastic(&mut self, method: Method) -> Result<(Draws, Tuning), Error> {
-        let (options, potential, dimension) = (self.options, &*self.model.potential, self.laplace.mode.len());
-        let wishes = Wishes {
-            tolerance: options.tolerance,
-            method,
-            gradient: options.gradient.unwrap_or_default(),
-            step_size: options.step_size,
-            batch_size: options.batch_size,
-            metric: options.precondition.map(|_| self.metric()).transpose()?,
-            reported: Metric::from_factor(potential.raw_jacobian(false)).map_err(|cause| Error::Options(cause.to_string()))?,
-        };
-        let mut plan = Plan::new(potential, self.laplace, &wishes, options.seed)?;
-        let base = settings(options, dimension, 1, 0)?;
-        let settings = |plan: &Plan| base.thin(options.thin.unwrap_or(plan.relaxation_steps())).warmup(options.warmup.unwrap_or(plan.warmup_steps()));
-        let draws = plan.run(|plan| self.run(potential, plan.kernel(), settings(plan)))?;
-        let Settings { warmup, thin, .. } = settings(&plan);
-        Ok((draws, Tuning { warmup, thin, step_size: Some(plan.step_size), batch_size: Some(plan.batch_size) }))
-    }
-
-    fn run<T: Sync + ?Sized, K>(
-        &mut self,
-        target: &T,
-        kernel: K,
-        settings: Settings,
-    ) -> Result<Draws, mc_core::RunError>
-    where
-        K: Kernel<T, State = [f64]> + Clone + Send,
-    {
-        let model = self.model;
-        let recorder = Recorder::derived(self.model.names(), |theta: &[f64], row| {
-            model.to_parameters(theta, row)
-        });
-        let mut run = Run::new(target, kernel, self.laplace.start(), recorder, settings)?;
-        self.warmup_seconds = self.began.elapsed().as_secs_f64();
-        let mut rule = self
-            .options
-            .draws
-            .is_none()
-            .then(|| StopRule::new(self.options.ess));
-        run.until(|run| {
-            let progress = run.progress();
-            if progress.steps <= settings.warmup {
-                self.warmup_seconds = self.began.elapsed().as_secs_f64();
-            }
-            let expected = rule
-                .as_ref()
-                .map_or(u64::MAX, |rule| rule.next_look() as u64);
-            let steps = settings.draws(expected.min(settings.draws)).steps();
-            (self.watch)(Status { progress, steps });
-            rule.as_mut()
-                .is_some_and(|rule| rule.reached(run.observers().map(Recorder::values)))
-        })?;
-        run.into_draws()
     }
 }

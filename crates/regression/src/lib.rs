@@ -24,6 +24,8 @@ mod demo;
 mod encoding;
 mod error;
 mod fit;
+mod job;
+mod stochastic;
 mod infer;
 mod levels;
 mod model;

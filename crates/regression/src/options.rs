@@ -10,7 +10,8 @@ use crate::Error;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Sampler {
-    /// NUTS, unless an option asks for minibatches.
+    /// `Sg` on a tall table where it meets the tolerance, and otherwise `Nuts`. The fit's notes say which
+    /// and why.
     #[default]
     Auto,
     /// The No-U-Turn sampler: exact, and every gradient reads every row.
@@ -23,6 +24,10 @@ pub enum Sampler {
     Sg,
     /// Stochastic-gradient Langevin dynamics: slightly biased, and a step reads a few rows.
     Sgld,
+    /// Stochastic-gradient Hamiltonian Monte Carlo.
+    Sghmc,
+    /// The stochastic-gradient Nosé-Hoover thermostat.
+    Sgnht,
 }
 
 impl Sampler {
@@ -35,6 +40,8 @@ impl Sampler {
             Self::Rwm => "rwm",
             Self::Sg => "sg",
             Self::Sgld => "sgld",
+            Self::Sghmc => "sghmc",
+            Self::Sgnht => "sgnht",
         }
     }
 }
@@ -69,7 +76,7 @@ pub struct FitOptions {
     pub warmup: Option<u64>,
     /// Steps for each kept draw.
     pub thin: Option<u64>,
-    /// The h of SGLD or MALA, NUTS's leapfrog step, or the sd of a random walk's proposal.
+    /// The h of a stochastic-gradient sampler or MALA, NUTS's leapfrog step, or the sd of a random walk's proposal.
     pub step_size: Option<f64>,
     /// Rows in a minibatch.
     pub batch_size: Option<usize>,

@@ -8,7 +8,7 @@ use super::method::{Chosen, Curvatures, Method};
 use crate::{Error, GradientEstimator, Laplace, Minibatch, Potential, Unadjusted};
 
 /// The share of the tolerance that the predicted bias may take.
-const AIM: f64 = 0.3;
+const AIM: f64 = 0.2;
 /// The share of it that a trial's measured bias may take.
 const ACCEPTED: f64 = 0.5;
 /// Pairs of gradients from which the noise is measured.
@@ -52,6 +52,9 @@ pub struct Wishes {
     pub metric: Option<Metric>,
     /// The linear map from θ to the quantities whose bias matters. The default is the identity.
     pub reported: Metric,
+    /// The most that the batch size times the relaxation steps may be, such as where another sampler would
+    /// be the cheaper.
+    pub most_rows_per_draw: Option<u64>,
 }
 
 impl Default for Wishes {
@@ -65,6 +68,7 @@ impl Default for Wishes {
             batch_size: None,
             metric: None,
             reported,
+            most_rows_per_draw: None,
         }
     }
 }
@@ -100,11 +104,12 @@ pub struct Plan {
     estimator: Minibatch,
     curvatures: Curvatures,
     smallest_step: f64,
+    passed_trial: bool,
 }
 
 impl Plan {
     /// Weighs the rows, measures the gradient noise near the mode, and picks the batch and step at which
-    /// a normal target would use 30% of the tolerance. Then it makes short trials, and shortens the step
+    /// a normal target would use a fifth of the tolerance. Then it makes short trials, and shortens the step
     /// until one measures under half the tolerance.
     ///
     /// # Errors
@@ -118,7 +123,7 @@ impl Plan {
         let _span = tracing::debug_span!("plan").entered();
         let mut plan = Self::predicted(potential, laplace, wishes, seed)?;
         let mut seeds = Stream::substream(seed, 0, 1);
-        while wishes.step_size.is_none() {
+        while wishes.step_size.is_none() && plan.is_affordable(plan.step_size) {
             let settings = Settings::new(seeds.below(usize::MAX) as u64)
                 .warmup(plan.warmup_steps() / 2)
                 .draws(TRIAL_LENGTH * plan.relaxation_steps());
@@ -131,12 +136,13 @@ impl Plan {
             )?;
             let measured = match trial.finish() {
                 Ok(()) => trial.facts().bias.map_or(0.0, |bias| bias.largest(2.0)),
-                Err(error) if is_unstable(&error) => f64::INFINITY,
+                Err(error) if error.is_unstable() => f64::INFINITY,
                 Err(error) => return Err(error.into()),
             };
             plan.charge(&trial.facts());
             tracing::debug!(plan.step_size, plan.batch_size, bias = measured, "trial");
-            if measured <= ACCEPTED * wishes.tolerance || !plan.tighten(measured) {
+            plan.passed_trial = measured <= ACCEPTED * wishes.tolerance;
+            if plan.passed_trial || !plan.tighten(measured) {
                 break;
             }
         }
@@ -244,6 +250,7 @@ impl Plan {
             metric,
             estimator,
             curvatures,
+            passed_trial: false,
             smallest_step: wishes.step_size.unwrap_or(step_size / MOST_TIGHTENING),
         })
     }
@@ -290,7 +297,7 @@ impl Plan {
                     .as_ref()
                     .filter(|bias| !bias.is_tolerable())
                     .map(|bias| bias.largest(Bias::BENEFIT_OF_DOUBT)),
-                Err(error) => is_unstable(error).then_some(f64::INFINITY),
+                Err(error) => error.is_unstable().then_some(f64::INFINITY),
             };
             if !measured.is_some_and(|measured| self.tighten(measured)) {
                 return outcome.map(|mut draws| {
@@ -307,6 +314,19 @@ impl Plan {
         }
     }
 
+    /// Whether a trial found the bias well within the tolerance.
+    pub fn passed_trial(&self) -> bool {
+        self.passed_trial
+    }
+
+    fn is_affordable(&self, step_size: f64) -> bool {
+        let rows = self.wishes.method.relaxation_time(self.curvatures) / step_size
+            * self.batch_size as f64;
+        self.wishes
+            .most_rows_per_draw
+            .is_none_or(|most| rows <= most as f64)
+    }
+
     fn charge(&mut self, facts: &RunFacts) {
         self.rows_visited += facts.warmup.rows + facts.sampling.rows;
     }
@@ -315,23 +335,14 @@ impl Plan {
     fn tighten(&mut self, measured: f64) -> bool {
         // A large bias falls much faster than the step does, so a first cut must not be too deep.
         let shorter = self.step_size * (AIM * self.wishes.tolerance / measured).clamp(0.45, 0.7);
-        let possible =
-            shorter >= self.smallest_step && self.relaxation_steps() < MAX_RELAXATION_STEPS;
+        let possible = shorter >= self.smallest_step
+            && self.relaxation_steps() < MAX_RELAXATION_STEPS
+            && self.is_affordable(shorter);
         if possible {
             self.step_size = shorter;
         }
         possible
     }
-}
-
-fn is_unstable(error: &RunError) -> bool {
-    matches!(
-        error,
-        RunError::Chain {
-            cause: StepError::Unstable { .. },
-            ..
-        }
-    )
 }
 
 /// The variance of a whitened gradient estimate near the mode, averaged over directions, and the rows

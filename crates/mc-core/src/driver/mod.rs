@@ -42,6 +42,19 @@ pub enum RunError {
     FailedCheckpoint,
 }
 
+impl RunError {
+    /// Whether a chain failed in a way that a smaller step size would mend.
+    pub fn is_unstable(&self) -> bool {
+        matches!(
+            self,
+            Self::Chain {
+                cause: StepError::Unstable { .. },
+                ..
+            }
+        )
+    }
+}
+
 /// How far each chain of a run has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Progress {

@@ -153,8 +153,8 @@ fn poisson_rates_in_many_groups_match_the_log_gamma_law() {
         ..Spec::new(Family::Poisson, "y")
     };
     let fit = fit("y,g,t", rows, &spec);
-    assert!(!fit.summary.verdict.has(ProblemKind::Overdispersion));
-    assert_eq!(fit.notes, [""; 0]);
+    assert!(fit.summary.verdict.ok);
+    assert!(fit.notes.iter().all(|note| note.starts_with("Sampler")));
     let log_rate = |group| (count(group) - 0.5).ln() - (2.0 + 2.0 * group as f64).ln();
     for group in 1..20 {
         let sd = (count(0).recip() + count(group).recip()).sqrt();
