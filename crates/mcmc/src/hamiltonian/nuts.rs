@@ -10,6 +10,8 @@ use super::private::Rule;
 
 /// Chosen by the effective draws for each gradient on a Gaussian-process and a hierarchical model.
 const TIME_PER_EXCESS_VARIANCE: f64 = 4.0;
+/// However wide the target seems, turns count from this depth on.
+const DEEPEST_FORCED: u32 = 7;
 const DEEPEST: u32 = 30;
 /// Keeps the sum of weights finite while a chain falls from a far start.
 const MAX_LOG_WEIGHT: f64 = 600.0;
@@ -113,8 +115,9 @@ impl Stretch {
 /// depth alone, so it keeps the tree's symmetry.
 #[inline]
 fn may_turn<T: ?Sized>(leapfrog: &Leapfrog<'_, T>, depth: u32) -> bool {
-    (1_u64 << depth) as f64 * leapfrog.step_size
-        >= TIME_PER_EXCESS_VARIANCE * (leapfrog.width * leapfrog.width - 1.0)
+    depth >= DEEPEST_FORCED
+        || (1_u64 << depth) as f64 * leapfrog.step_size
+            >= TIME_PER_EXCESS_VARIANCE * (leapfrog.width * leapfrog.width - 1.0)
 }
 
 impl NoUTurn {
