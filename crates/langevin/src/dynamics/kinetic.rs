@@ -9,7 +9,8 @@ use super::{Dynamics, Inputs};
 ///
 /// A step kicks p by -h ∇U, drifts θ for h/2, lets friction and noise act on p exactly, and drifts for
 /// h/2 again. On N(0, s²) it is stable for h < 2 s, and with gradient noise of variance v its draws have
-/// variance s² (T + (h² v / 4) coth(γ h / 2)): with exact gradients there is no bias at all.
+/// variance s² (T + (h² v / 4) coth(γ h / 2) / (1 - h² / (4 s²))): with exact gradients there is no bias
+/// at all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kinetic {
     friction: f64,

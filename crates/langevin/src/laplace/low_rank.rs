@@ -68,8 +68,7 @@ pub(super) fn metric<P: Potential + ?Sized>(
     let floor = curvatures
         .iter()
         .copied()
-        .find(|&curvature| curvature > 0.0)?
-        .max(1.0);
+        .find(|&curvature| curvature > 0.0)?;
     let stiff: Vec<usize> = (0..curvatures.len())
         .filter(|&k| curvatures[k] > floor)
         .collect();
