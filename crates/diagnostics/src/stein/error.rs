@@ -51,4 +51,8 @@ pub enum Error {
         "{draws} draws with an autocorrelation time of {time:.1} are too few for a Stein test; run longer"
     )]
     TooShort { draws: usize, time: f64 },
+    #[error("tuning needs a candidate, a positive budget and at least two points to score")]
+    NothingToTune,
+    #[error("every candidate failed; the first because {first}")]
+    AllFailed { first: String },
 }

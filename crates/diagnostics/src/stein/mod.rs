@@ -27,6 +27,7 @@ mod points;
 mod polynomial;
 mod sample;
 mod scale;
+mod tuning;
 
 use mc_core::Gradient;
 use ndarray::{Array2, ArrayView2};
@@ -37,6 +38,7 @@ pub use error::Error;
 pub use polynomial::Polynomial;
 pub use sample::Sample;
 pub use scale::Scale;
+pub use tuning::{Halving, Record, Tuned};
 
 /// ∇ log π at each row of `draws`.
 ///

@@ -2,6 +2,7 @@
 
 mod calibration;
 mod input;
+mod tuning;
 mod values;
 
 use mc_core::{Draws, Stream};
