@@ -2,7 +2,9 @@
 #![forbid(unsafe_code)]
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod accuracy;
 mod bench;
+mod calibrate;
 mod ci;
 mod layering;
 mod process;
@@ -21,6 +23,8 @@ enum Task {
     Validate(validate::Args),
     /// Time the workloads beside other libraries
     Bench(bench::Args),
+    /// Measure how often the stochastic-gradient verdict is right
+    Calibrate(calibrate::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -28,5 +32,6 @@ fn main() -> anyhow::Result<()> {
         Task::Ci => ci::run(),
         Task::Validate(args) => validate::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Calibrate(args) => calibrate::run(args),
     }
 }

@@ -6,6 +6,7 @@ mod harness;
 mod read;
 mod scaling;
 mod steps;
+mod tall;
 
 use std::path::{Path, PathBuf};
 
@@ -65,6 +66,12 @@ const WORKLOADS: &[Workload] = &[
     row("sgld-paper", "BlackJAX", [4.0, 8.0], steps::sgld_paper),
     row("sgld-wide", "BlackJAX", [3.0, 6.0], steps::sgld_wide),
     row("sgld-small", "BlackJAX", [3.5, 6.0], steps::sgld_small),
+    row(
+        "tall",
+        "7000 gradients in JAX or NumPy",
+        [100.0, 500.0],
+        tall::whole_process,
+    ),
     row("rwm", "BlackJAX", [40.0, 80.0], steps::random_walk),
     row("normals", "rand_distr", [1.0, 2.0], steps::normals),
     Workload {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::diagnostics::{ksd_seconds, summary_seconds};
 use super::harness::duration;
+use super::tall;
 use crate::process;
 
 /// A workload at one size.
@@ -17,7 +18,24 @@ struct Case {
     seconds: fn() -> Result<f64>,
 }
 
+/// The name of a table of its own: the cost of an effective draw as the rows grow.
+const DRAW_COSTS: &str = "tall-draw";
+
 const CASES: &[Case] = &[
+    Case {
+        name: "tall",
+        size: "1,000,000 x 50",
+        speed_up: true,
+        megabytes: None,
+        seconds: || tall::fit_seconds(tall::ROWS),
+    },
+    Case {
+        name: "tall-long",
+        size: "10,000,000 x 50",
+        speed_up: false,
+        megabytes: None,
+        seconds: || tall::fit_seconds(10 * tall::ROWS),
+    },
     Case {
         name: "nuts",
         size: "1000 x 25",
@@ -64,7 +82,11 @@ const CASES: &[Case] = &[
 
 /// Prints the table of the cases whose names start with `prefix`.
 pub(super) fn run(prefix: &str) -> Result<()> {
-    let names: Vec<_> = CASES.iter().map(|case| case.name).collect();
+    let names: Vec<_> = CASES
+        .iter()
+        .map(|case| case.name)
+        .chain([DRAW_COSTS])
+        .collect();
     ensure!(
         names.iter().any(|name| name.starts_with(prefix)),
         "no workload starts with {prefix:?}; there are {}",
@@ -90,6 +112,9 @@ pub(super) fn run(prefix: &str) -> Result<()> {
         if case.megabytes.is_some_and(|limit| megabytes >= limit) {
             missed.push(case.name);
         }
+    }
+    if DRAW_COSTS.starts_with(prefix) {
+        tall::draw_costs()?;
     }
     ensure!(
         missed.is_empty(),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{Check, read_json};
+use crate::accuracy::{Moments, STANDARD_ERRORS, TOLERANCE};
 
 /// The reference's name under `fits/`, the sampler, and how close it must come.
 const FITS: &[(&str, &str, Tolerance)] = &[
@@ -16,6 +17,10 @@ const FITS: &[(&str, &str, Tolerance)] = &[
     ("roaches", "nuts", Tolerance::StandardErrors(4.0)),
     ("german", "nuts", Tolerance::StandardErrors(4.0)),
     ("a9a", "nuts", Tolerance::StandardErrors(4.0)),
+    ("wells", "sg", Tolerance::Bias),
+    ("roaches", "sg", Tolerance::Bias),
+    ("german", "sg", Tolerance::Bias),
+    ("a9a", "sg", Tolerance::Bias),
 ];
 
 /// How far a mean or an sd may be from the reference's.
@@ -25,12 +30,14 @@ enum Tolerance {
     StandardErrors(f64),
     /// In the reference's sds.
     Sds(f64),
+    /// The default tolerance on bias with Monte Carlo error on top, at an ESS of 4000.
+    Bias,
 }
 
 #[derive(Deserialize)]
-struct Reference {
+pub(super) struct Reference {
     command: String,
-    parameters: BTreeMap<String, Moments>,
+    pub(super) parameters: BTreeMap<String, Moments>,
 }
 
 #[derive(Deserialize)]
@@ -45,14 +52,6 @@ struct Parameter {
     moments: Moments,
 }
 
-#[derive(Deserialize)]
-struct Moments {
-    mean: f64,
-    sd: f64,
-    mcse_mean: f64,
-    mcse_sd: f64,
-}
-
 pub(super) fn checks() -> Vec<Check> {
     let checks = FITS.iter().map(|&(name, sampler, tolerance)| {
         Check::new(format!("fits/{name}/{sampler}"), move |program, data| {
@@ -61,7 +60,20 @@ pub(super) fn checks() -> Vec<Check> {
                 .command
                 .strip_prefix("ergodic ")
                 .context("the reference's command does not run ergodic")?;
-            let fit = program.judged(data, &format!("{arguments} --seed 1 --sampler {sampler}"))?;
+            let ess = if matches!(tolerance, Tolerance::Bias) {
+                "--ess 4000"
+            } else {
+                ""
+            };
+            let fit = program.judged(
+                data,
+                &format!("{arguments} --seed 1 --sampler {sampler} {ess}"),
+            )?;
+            ensure!(
+                fit["sampler"] == sampler,
+                "the sampler was {}",
+                fit["sampler"]
+            );
             let verdict = &fit["verdict"];
             let kinds: Vec<_> = verdict["problems"]
                 .as_array()
@@ -118,6 +130,7 @@ fn compare(
             let allowed = match tolerance {
                 Tolerance::StandardErrors(count) => count * error,
                 Tolerance::Sds(share) => share * theirs.sd,
+                Tolerance::Bias => TOLERANCE * theirs.sd + STANDARD_ERRORS * error,
             };
             let used = (value - expected).abs() / allowed;
             ensure!(

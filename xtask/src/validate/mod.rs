@@ -3,7 +3,8 @@
 mod draws;
 mod fits;
 pub(crate) mod posteriordb;
-mod program;
+pub(crate) mod program;
+mod stochastic;
 mod tables;
 
 use std::path::{Path, PathBuf};
@@ -53,6 +54,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(args.dir.is_dir(), "{} is not a folder", args.dir.display());
     let filter = args.filter.unwrap_or_default();
     let mut checks = fits::checks();
+    checks.extend(stochastic::checks());
     checks.extend(tables::checks());
     checks.extend(draws::checks());
     checks.extend(posteriordb::checks());

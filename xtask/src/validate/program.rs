@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use crate::process::{cargo, command, output};
 
-pub(super) struct Program(PathBuf);
+pub(crate) struct Program(PathBuf);
 
 impl Program {
-    pub(super) fn build(quick: bool) -> Result<Self> {
+    pub(crate) fn build(quick: bool) -> Result<Self> {
         let profile = if quick { "dev" } else { "release" };
         let mut build = cargo(
             "build --quiet --workspace --bin ergodic --message-format json-render-diagnostics",
@@ -28,7 +28,7 @@ impl Program {
     }
 
     /// Runs the program in `folder` with `--json`, whatever its verdict. The exit code must match.
-    pub(super) fn judged(&self, folder: &Path, arguments: &str) -> Result<Value> {
+    pub(crate) fn judged(&self, folder: &Path, arguments: &str) -> Result<Value> {
         let mut command = command(&self.0, arguments);
         let output = command.arg("--json").current_dir(folder).output()?;
         let json: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
