@@ -36,4 +36,61 @@ pub enum MarkovError {
         /// The chain's states.
         states: usize,
     },
+    /// A state's number is out of range.
+    #[error("there is no state {state}: the chain has {states}, numbered from 0")]
+    NoState {
+        /// The number given.
+        state: usize,
+        /// The chain's states.
+        states: usize,
+    },
+    /// The chain is past a limit.
+    #[error("{what} may have at most {limit} states, but this one has {states}")]
+    TooLarge {
+        /// What was asked for.
+        what: &'static str,
+        /// The chain's states.
+        states: usize,
+        /// The limit.
+        limit: usize,
+    },
+    /// What was asked for exists only if every state leads to every other.
+    #[error("the chain has more than one class, so not every state leads to every other")]
+    Reducible,
+    /// No answer of known accuracy could be had.
+    #[error(
+        "a set of {states} states is too richly connected to eliminate, and mixes too slowly for an iterative answer to be proved accurate"
+    )]
+    Unsolved {
+        /// The states in the set.
+        states: usize,
+    },
+    /// Round-off leaves too few digits of what was asked for.
+    #[error("{0} is too sensitive to round-off to be computed reliably")]
+    IllConditioned(&'static str),
+    /// The chain does not tend to one law from every start.
+    #[error("the chain is periodic or has several recurrent classes, so it has no single limit")]
+    NoLimit,
+    /// The counts say nothing of what follows the state with this label.
+    #[error(
+        "nothing ever follows state {0:?}, so its row cannot be estimated; give more data, or remove the state"
+    )]
+    NeverLeft(String),
+    /// An argument makes no sense, or asks for too much.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl MarkovError {
+    pub(crate) fn check_size(what: &'static str, states: usize, limit: usize) -> Result<(), Self> {
+        if states <= limit {
+            Ok(())
+        } else {
+            Err(Self::TooLarge {
+                what,
+                states,
+                limit,
+            })
+        }
+    }
 }

@@ -1,0 +1,60 @@
+//! Matrices as they are published: rounded to a few digits, and often in percent.
+
+use crate::{MarkovError, ProbabilityError};
+
+/// How far rounding may take a row's sum, as a share of 1 or of 100.
+const ROUNDING: f64 = 0.002;
+const ROUND_OFF: f64 = 1e-9;
+
+/// How the rows of a written matrix miss a sum of 1. Once they pass,
+/// [`from_weights`](crate::TransitionMatrix::from_weights) rescales them.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Rounding {
+    /// Whether the rows sum to 100.
+    pub percent: bool,
+    /// The row that misses most, counted from 0, and its sum, if that is more than round-off.
+    pub worst: Option<(usize, f64)>,
+}
+
+impl Rounding {
+    /// Accepts row `sums` that are all within 0.2% of 1, or all within 0.2% of 100.
+    ///
+    /// ```
+    /// assert!(markov::Rounding::of(&[100.0, 99.8])?.percent);
+    /// assert!(markov::Rounding::of(&[1.0, 0.997]).is_err());
+    /// assert!(markov::Rounding::of(&[1.0, 100.0]).is_err());
+    /// # Ok::<(), markov::MarkovError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`MarkovError::Row`] for the first row that misses the total to which most rows are nearer.
+    pub fn of(sums: &[f64]) -> Result<Self, MarkovError> {
+        let percent = 2 * sums.iter().filter(|&&sum| sum > 10.0).count() > sums.len();
+        let miss = |row: usize| (sums[row] / if percent { 100.0 } else { 1.0 } - 1.0).abs();
+        let rows = 0..sums.len();
+        if let Some(row) = rows
+            .clone()
+            .find(|&row| miss(row).is_nan() || miss(row) > ROUNDING + ROUND_OFF)
+        {
+            let fault = ProbabilityError::Sum(sums[row]);
+            return Err(MarkovError::Row {
+                row: row + 1,
+                fault,
+            });
+        }
+        let worst = rows.max_by(|&a, &b| miss(a).total_cmp(&miss(b)));
+        let worst = worst
+            .filter(|&row| miss(row) > ROUND_OFF)
+            .map(|row| (row, sums[row]));
+        Ok(Self { percent, worst })
+    }
+
+    /// Whether `sums` miss 1 or 100 by under 5%, and by less than `others` do: a sign that a coarsely
+    /// rounded matrix is written the other way round.
+    pub fn is_nearer(sums: &[f64], others: &[f64]) -> bool {
+        let miss = |sum: &f64| (sum - 1.0).abs().min((sum / 100.0 - 1.0).abs());
+        let worst = |sums: &[f64]| sums.iter().map(miss).fold(0.0, f64::max);
+        worst(sums) < worst(others).min(0.05)
+    }
+}
