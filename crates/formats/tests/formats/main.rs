@@ -1,6 +1,8 @@
 //! Readers and writers through the public API.
 
+mod chains;
 mod draws;
+mod graph;
 mod libsvm;
 mod npy;
 mod output;
