@@ -108,7 +108,12 @@ fn sgld(rows: usize, columns: usize, batch: usize, steps: u64) -> Result<Compari
     let start = Laplace::find(&model, &vec![0.0; columns])?.mode;
     // Large enough that both chains mix well within the run, so their answers can be compared.
     let step_size = 1.0 / rows as f64;
-    let ours = time_steps(&model, &langevin::sgld(step_size, batch).without_bias_estimate(), &start, steps)?;
+    let ours = time_steps(
+        &model,
+        &langevin::sgld(step_size, batch).without_bias_estimate(),
+        &start,
+        steps,
+    )?;
     let arguments = json!({"table": table, "start": start, "batch": batch, "step_size": step_size, "steps": steps});
     compare(&ours, &peer("samplers", "sgld", arguments)?, steps)
 }

@@ -62,7 +62,8 @@ where
             .unwrap_or_default();
         let white = point.white_gradient(&metric);
         if proper.is_some() && white.dot(&white).sqrt() < TOLERANCE {
-            if !turns_upward(&mut evaluate, &point, &metric) {
+            // The probe is sized for a metric that fits in every direction.
+            if hessian.is_some() && !turns_upward(&mut evaluate, &point, &metric) {
                 break;
             }
             tracing::debug!(

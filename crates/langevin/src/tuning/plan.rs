@@ -135,7 +135,10 @@ impl Plan {
                 settings,
             )?;
             let measured = match trial.finish() {
-                Ok(()) => trial.facts().bias.map_or(0.0, |bias| bias.largest(2.0)),
+                Ok(()) => trial
+                    .facts()
+                    .bias
+                    .map_or(f64::INFINITY, |bias| bias.largest(2.0)),
                 Err(error) if error.is_unstable() => f64::INFINITY,
                 Err(error) => return Err(error.into()),
             };

@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 /// Between half this many batches and this many give the standard errors.
 const SLOTS: usize = 16;
 
+/// A shadow this many sds from its chain has run away, and its distance measures nothing.
+const RUNAWAY: f64 = 3.0;
+
 /// Σx, Σx², Σy and Σy² of one parameter about its origin, for the chain x and the shadow y.
 type Sums = [f64; 4];
 
@@ -86,6 +89,7 @@ impl Comparison {
             }
             let errors = squares.map(|sum| (sum * (1.0 - 1.0 / slots as f64)).sqrt());
             bias.unstable |= !(whole[0] + whole[1] + errors[0] + errors[1]).is_finite();
+            bias.unstable |= whole[0].abs() > RUNAWAY;
             bias.mean.push(whole[0]);
             bias.sd.push(whole[1]);
             bias.mean_error.push(errors[0]);
@@ -115,7 +119,12 @@ fn biases([x, xx, y, yy]: Sums, count: u64) -> [f64; 2] {
     let n = count as f64;
     let (ours, theirs) = (xx / n - (x / n).powi(2), yy / n - (y / n).powi(2));
     // Variances are extrapolated to h = 0 in a straight line. Where that would take most of the variance
-    // away the line is no guide, but the bias is beyond any tolerance.
-    let exact = (2.0 * ours - theirs).max(0.25 * ours);
+    // away the line is no guide, but the bias is beyond any tolerance. A variance that falls with h does so
+    // by a factor, as it cannot pass 0.
+    let exact = if theirs < ours {
+        ours * ours / theirs
+    } else {
+        (2.0 * ours - theirs).max(0.25 * ours)
+    };
     [(y - x) / n / exact.sqrt(), (ours / exact).sqrt() - 1.0]
 }
