@@ -142,7 +142,7 @@ impl Args {
 
 /// Lets a report replace only a web page. No input is one, under any name or link, so a slip such
 /// as `--report chain-*.csv` loses nothing.
-fn check_report_path(path: &Path) -> Result<()> {
+pub(crate) fn check_report_path(path: &Path) -> Result<()> {
     use std::io::Read;
 
     let mut opening = Vec::new();

@@ -5,7 +5,9 @@ mod demo;
 mod diagnose;
 mod fit;
 mod fit_args;
+mod markov;
 mod output;
+mod pagerank;
 mod predict;
 mod progress;
 mod report;
@@ -44,6 +46,10 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Fit a Bayesian regression to a table
     Fit(Box<fit_args::Args>),
+    /// Analyse a finite Markov chain: classes, stationary laws, absorption and mixing
+    Markov(markov::Args),
+    /// Rank the nodes of a graph, with a guaranteed error
+    Pagerank(pagerank::Args),
     /// Predict for new rows from a run folder, with 90% intervals
     Predict(predict::Args),
 }
@@ -72,6 +78,8 @@ impl Program {
                 Command::Demo(args) => demo::run(&args, output),
                 Command::Diagnose(args) => diagnose::run(&args, output),
                 Command::Fit(args) => fit::run(&args, output),
+                Command::Markov(args) => markov::run(&args, output),
+                Command::Pagerank(args) => pagerank::run(&args, output),
                 Command::Predict(args) => predict::run(&args, output),
             })
     }

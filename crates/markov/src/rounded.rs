@@ -50,11 +50,11 @@ impl Rounding {
         Ok(Self { percent, worst })
     }
 
-    /// Whether `sums` miss 1 or 100 by under 5%, and by less than `others` do: a sign that a coarsely
-    /// rounded matrix is written the other way round.
-    pub fn is_nearer(sums: &[f64], others: &[f64]) -> bool {
+    /// Whether `sums` miss 1 or 100 by under 5%, and by no more than `others` do, so that a coarsely
+    /// rounded matrix may be written the other way round.
+    pub fn is_as_near(sums: &[f64], others: &[f64]) -> bool {
         let miss = |sum: &f64| (sum - 1.0).abs().min((sum / 100.0 - 1.0).abs());
         let worst = |sums: &[f64]| sums.iter().map(miss).fold(0.0, f64::max);
-        worst(sums) < worst(others).min(0.05)
+        worst(sums) < (worst(others) + ROUND_OFF).min(0.05)
     }
 }

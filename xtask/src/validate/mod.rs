@@ -1,7 +1,9 @@
 //! Checks against outside reference data. Each family of checks is a module with a `checks` list.
 
+mod chains;
 mod draws;
 mod fits;
+mod graphs;
 pub(crate) mod posteriordb;
 pub(crate) mod program;
 mod stochastic;
@@ -57,6 +59,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     checks.extend(stochastic::checks());
     checks.extend(tables::checks());
     checks.extend(draws::checks());
+    checks.extend(graphs::checks());
+    checks.extend(chains::checks());
     checks.extend(posteriordb::checks());
     checks.retain(|check| check.name.contains(&filter));
     ensure!(!checks.is_empty(), "no check has {filter:?} in its name");

@@ -8,6 +8,8 @@ pub(super) struct Scale {
     low: f64,
     high: f64,
     log: bool,
+    /// Whether ticks fall only on whole numbers.
+    whole: bool,
 }
 
 impl Scale {
@@ -26,6 +28,7 @@ impl Scale {
             low: (low - pad).max(f64::MIN),
             high: (high + pad).min(f64::MAX),
             log: false,
+            whole: false,
         }
     }
 
@@ -36,7 +39,13 @@ impl Scale {
             low: low.floor(),
             high: high.ceil(),
             log: true,
+            whole: false,
         }
+    }
+
+    pub(super) fn whole(mut self) -> Self {
+        self.whole = true;
+        self
     }
 
     /// From 0 at the low end to 1 at the high end; not finite for a value that has no place.
@@ -49,6 +58,7 @@ impl Scale {
     /// Round values with their labels, and the origin that the labels count from if it is not 0.
     pub(super) fn ticks(&self) -> (Vec<(f64, String)>, Option<String>) {
         let rough = self.high / 5.0 - self.low / 5.0;
+        let rough = if self.whole { rough.max(1.0) } else { rough };
         let Some(power) = magnitude(rough).filter(|_| rough.is_normal()) else {
             return (Vec::new(), None);
         };

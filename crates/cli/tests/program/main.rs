@@ -2,6 +2,8 @@
 
 mod diagnose;
 mod fit;
+mod markov;
+mod pagerank;
 mod predict;
 
 use assert_cmd::{Command, assert::Assert};

@@ -1,0 +1,171 @@
+//! From a file to a chain, with errors that name the row and the way out.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use markov::{MarkovError, Rounding, TransitionMatrix};
+use ndarray::Array2;
+
+use super::Args;
+
+/// Numbers indexed by (from, to), not yet judged as probabilities.
+pub(super) struct Written {
+    pub(super) states: usize,
+    pub(super) cells: Cells,
+    pub(super) labels: Option<Vec<String>>,
+}
+
+pub(super) enum Cells {
+    Dense(Array2<f64>),
+    Sparse(Vec<(usize, usize, f64)>),
+}
+
+impl Written {
+    pub(super) fn read(args: &Args) -> Result<Self> {
+        let (path, encoding) = (&args.file, args.encoding.as_deref());
+        let mut written = if formats::is_matrix_market(path) {
+            let file = formats::read_matrix_market(path, encoding)?;
+            let (rows, columns) = (file.rows, file.columns);
+            ensure!(
+                rows == columns,
+                args.fault(MarkovError::NotSquare { rows, columns })
+            );
+            // This also keeps a claimed size from deciding any allocation.
+            ensure!(
+                rows <= 2 * file.entries.len(),
+                args.fault(format!("{} entries cannot fill the rows of {rows} states; give every state a move, to itself if it is absorbing", file.entries.len()))
+            );
+            Self {
+                states: rows,
+                cells: Cells::Sparse(file.entries),
+                labels: None,
+            }
+        } else {
+            let formats::Square { values, labels } = formats::read_square(path, encoding)?;
+            Self {
+                states: values.nrows(),
+                cells: Cells::Dense(values),
+                labels,
+            }
+        };
+        if let Some((row, column, value)) =
+            (written.entries()).find(|cell| !(cell.2 >= 0.0 && cell.2.is_finite()))
+        {
+            let (row, column) = (written.label(row), written.label(column));
+            bail!(args.fault(format!("row {row:?} has {value} in column {column:?}; every entry must be finite and at least 0")));
+        }
+        match &mut written.cells {
+            _ if !args.by_column => {}
+            Cells::Dense(values) => values.swap_axes(0, 1),
+            Cells::Sparse(entries) => entries
+                .iter_mut()
+                .for_each(|cell| *cell = (cell.1, cell.0, cell.2)),
+        }
+        Ok(written)
+    }
+
+    pub(super) fn entries(&self) -> Box<dyn Iterator<Item = (usize, usize, f64)> + '_> {
+        match &self.cells {
+            Cells::Dense(values) => Box::new(values.indexed_iter().map(|((i, j), &p)| (i, j, p))),
+            Cells::Sparse(entries) => Box::new(entries.iter().copied()),
+        }
+    }
+
+    pub(super) fn label(&self, state: usize) -> String {
+        (self.labels.as_ref()).map_or_else(|| (state + 1).to_string(), |all| all[state].clone())
+    }
+
+    pub(super) fn into_chain(
+        self,
+        args: &Args,
+        notes: &mut Vec<String>,
+    ) -> Result<TransitionMatrix> {
+        let (mut sums, mut across) = (vec![0.0; self.states], vec![0.0; self.states]);
+        self.entries().for_each(|(from, to, value)| {
+            sums[from] += value;
+            across[to] += value;
+        });
+        let line = if args.by_column { "column" } else { "row" };
+        let refused = match Rounding::of(&sums) {
+            _ if args.normalize => sums.iter().position(|&sum| sum == 0.0),
+            Ok(Rounding { percent, worst, .. }) => {
+                notes.extend(percent.then(|| "The entries are read as percentages.".into()));
+                notes.extend(worst.map(|(state, sum)| {
+                    let (label, sum) = (self.label(state), tidy(sum));
+                    format!("The {line}s were rescaled; the furthest off is {label:?}, which sums to {sum}.")
+                }));
+                None
+            }
+            Err(MarkovError::Row { row, .. }) => Some(row - 1),
+            Err(other) => return Err(args.fault(other)),
+        };
+        if let Some(state) = refused {
+            let (label, sum) = (self.label(state), tidy(sums[state]));
+            let advice = self.advice(args, &sums, &across);
+            bail!(args.fault(format!("{line} {label:?} sums to {sum}, but the {line}s must all be within 0.2% of 1, or all of 100; {advice}")));
+        }
+        let chain = match self.cells {
+            Cells::Dense(values) => TransitionMatrix::from_weights(values),
+            Cells::Sparse(entries) => TransitionMatrix::from_graph(self.states, entries),
+        };
+        let chain = chain.and_then(|chain| {
+            self.labels
+                .into_iter()
+                .try_fold(chain, TransitionMatrix::with_labels)
+        });
+        chain.map_err(|cause| args.fault(cause))
+    }
+
+    fn advice(&self, args: &Args, sums: &[f64], across: &[f64]) -> String {
+        let (other, switch) = if args.by_column {
+            ("rows", "leave out --by-column")
+        } else {
+            ("columns", "pass --by-column")
+        };
+        if Rounding::of(across).is_ok() {
+            return format!("the {other} are, so {switch}");
+        }
+        let mut ways = Vec::new();
+        if Rounding::is_as_near(across, sums) {
+            ways.push(format!(
+                "the {other} come at least as near, so if they hold the moves, {switch} and pass --normalize"
+            ));
+        }
+        if self.entries().all(|cell| cell.2.fract() == 0.0) && sums.iter().any(|&sum| sum > 1.0) {
+            ways.push("if these are counts of moves, pass --input counts".into());
+        }
+        ways.push(if sums.contains(&0.0) {
+            "give a state that is never left a 1 on the diagonal".into()
+        } else {
+            "to rescale the entries as they stand, pass --normalize".into()
+        });
+        ways.join("; ")
+    }
+}
+
+/// A sum without the round-off of adding it up.
+fn tidy(sum: f64) -> f64 {
+    format!("{sum:.11e}").parse().unwrap_or(sum)
+}
+
+impl Args {
+    /// An error that names the file.
+    pub(super) fn fault(&self, cause: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("{}: {cause}", self.file.display())
+    }
+
+    pub(super) fn state(&self, chain: &TransitionMatrix, label: &str) -> Result<usize> {
+        chain.state(label).ok_or_else(|| {
+            let known: Vec<_> = (0..chain.states().min(12))
+                .map(|state| chain.label(state))
+                .collect();
+            let more = if chain.states() > known.len() {
+                ", ..."
+            } else {
+                ""
+            };
+            self.fault(format!(
+                "there is no state {label:?}; the states are {}{more}",
+                known.join(", ")
+            ))
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! `ergodic markov`, against closed forms.
+
+use assert_cmd::assert::Assert;
+use serde_json::{Value, json};
+
+use crate::{Folder, json};
+
+const WEATHER: &str = "from,sun,rain\nsun,0.9,0.1\nrain,0.5,0.5\n";
+const BANNER: &str = "%%MatrixMarket matrix coordinate real general\n";
+
+fn run(text: &str, flags: &str) -> Assert {
+    let folder = Folder::new();
+    std::fs::write(folder.0.path().join("chain"), text).unwrap();
+    folder.run(&format!("markov chain --json {flags}"))
+}
+
+fn assert_near(found: &Value, expected: &[f64]) {
+    let found: Vec<f64> = serde_json::from_value(found.clone()).unwrap();
+    let near = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-13;
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(near),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn every_spelling_of_the_weather_has_its_law() {
+    let market = format!("{BANNER}2 2 4\n1 1 .9\n1 2 .1\n2 1 .5\n2 2 .5\n");
+    for (text, flags) in [
+        (WEATHER, ""),
+        (WEATHER, "--method eigen"),
+        (WEATHER, "--method gth"),
+        (&market, ""),
+        ("90,10\n50.05,50.05\n", ""),
+        (".9,.5\n.1,.5\n", "--by-column"),
+        ("9,1\n2,2\n", "--normalize"),
+        ("9,1\n2,2\n", "--input counts"),
+    ] {
+        let found = json(run(text, flags).code(0));
+        assert_near(&found["stationary"][0], &[5.0 / 6.0, 1.0 / 6.0]);
+        assert_near(&json!([found["second_eigenvalue_modulus"]]), &[0.4]);
+    }
+    let found = json(run(WEATHER, "--from rain --steps 2 --to rain").code(0));
+    assert_near(&found["distribution"], &[0.7, 0.3]);
+    assert_near(&found["steps_to_target"], &[10.0, 0.0]);
+}
+
+#[test]
+fn a_gambler_is_absorbed() {
+    let found = json(run("1,0,0,0\n.5,0,.5,0\n0,.5,0,.5\n0,0,0,1\n", "").code(0));
+    assert_eq!(
+        found["classes"][1],
+        json!({"states": ["2", "3"], "recurrent": false, "period": 2})
+    );
+    assert_eq!(
+        found["stationary"],
+        json!([[1.0, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 1.0]])
+    );
+    assert_near(&found["absorption"]["2"], &[2.0 / 3.0, 1.0 / 3.0]);
+    assert_near(&json!([found["steps_to_absorption"]["3"]]), &[2.0]);
+}
+
+#[test]
+fn refusals_name_the_row_and_the_way_out() {
+    let claimed = format!("{BANNER}9000000 9000000 1\n1 1 1\n");
+    for (text, flags, words) in [
+        (
+            "a,.9,.1\nb,.5,.497\n",
+            "",
+            ["row \"b\" sums to 0.997", "--normalize"],
+        ),
+        ("a,.9,.5\nb,.1,.5\n", "", ["row \"a\"", "--by-column"]),
+        ("9,1\n2,2\n", "", ["row \"1\"", "--input counts"]),
+        (
+            "a,1.1,-.1\nb,.5,.5\n",
+            "--normalize",
+            ["row \"a\"", "column \"b\""],
+        ),
+        (
+            "a,9,1\nb,0,0\n",
+            "--input counts",
+            ["from \"b\"", "--absorbing"],
+        ),
+        (WEATHER, "--from fog --steps 1", ["\"fog\"", "sun, rain"]),
+        (&claimed, "", ["9000000 states", "absorbing"]),
+    ] {
+        let message =
+            String::from_utf8(run(text, flags).code(1).get_output().stderr.clone()).unwrap();
+        assert!(words.iter().all(|word| message.contains(word)), "{message}");
+    }
+    run(WEATHER, "--from sun").code(2);
+    run(WEATHER, "--letters").code(2);
+}
+
+#[test]
+fn a_sequence_gives_clopper_and_pearsons_intervals() {
+    let found = json(run("b\na\nb\na\nb\n", "--input sequence").code(0));
+    let first = &found["estimate"]["moves"][0];
+    assert_eq!(
+        (&first["from"], &first["count"]),
+        (&json!("a"), &json!(2.0))
+    );
+    assert!((first["interval"][0].as_f64().unwrap() - 0.025_f64.sqrt()).abs() < 1e-7);
+    let found = json(run("a,9,1\nb,0,0\n", "--input counts --absorbing b").code(0));
+    assert_near(&json!([found["steps_to_absorption"]["a"]]), &[10.0]);
+}
+
+#[test]
+fn too_many_laws_are_left_out_with_a_note() {
+    let loops: String = (1..=20_000)
+        .map(|state| format!("{state} {state} 1\n"))
+        .collect();
+    let found = json(run(&format!("{BANNER}20000 20000 20000\n{loops}"), "").code(0));
+    assert!(found["stationary"].is_null());
+    assert!(
+        found["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("stationary laws are left out")
+    );
+}
+
+#[test]
+fn the_report_has_three_plots_and_keeps_labels_as_text() {
+    let folder = Folder::new();
+    std::fs::write(folder.0.path().join("p.csv"), WEATHER.replace("sun", "<b>")).unwrap();
+    folder.run("markov p.csv --report p.csv").code(1);
+    folder.run("markov p.csv --report r.html").code(0);
+    let page = folder.read("r.html");
+    assert_eq!(
+        (page.matches("<svg").count(), page.contains("<b>")),
+        (3, false)
+    );
+}

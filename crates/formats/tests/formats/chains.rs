@@ -1,0 +1,108 @@
+//! Square matrices and sequences.
+
+use formats::{Error, SequenceOptions, Sequences, Square, read_sequences, read_square};
+use ndarray::array;
+use proptest::prelude::*;
+
+fn saved(text: &str) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    file
+}
+
+fn square(text: &str) -> Result<Square, Error> {
+    read_square(saved(text).path(), None)
+}
+
+fn sequences(text: &str) -> Result<Sequences, Error> {
+    read_sequences(saved(text).path(), &SequenceOptions::default())
+}
+
+#[test]
+fn every_layout_gives_the_same_matrix() {
+    for (text, labels) in [
+        (".9,.1\n.5,.5\n", ""),
+        ("9e-1 1e-1\n5e-1  5e-1\n", ""),
+        (",.9,.1\n,.5,.5\n", ""),
+        ("90%,10%\n1/2,1/2\n", ""),
+        ("a,b\n.9,.1\n.5,.5\n", "ab"),
+        ("0,1\n.9,.1\n.5,.5\n", "01"),
+        ("a,.9,.1\nb,.5,.5\n", "ab"),
+        ("a,b\na,.9,.1\nb,.5,.5\n", "ab"),
+        ("from,B,A\na,.1,.9\nb,.5,.5\n", "ab"),
+        ("from,7,3\n3,.1,.9\n7,.5,.5\n", "37"),
+        (",a,b\n0,.9,.1\n1,.5,.5\n", "ab"),
+        ("Weather;;\n\n;a;b\na;0,9;0,1\nb;0,5;0,5\n;;\n", "ab"),
+    ] {
+        let found = square(text).unwrap_or_else(|error| panic!("{text}: {error}"));
+        assert_eq!(found.values, array![[0.9, 0.1], [0.5, 0.5]], "{text}");
+        assert_eq!(found.labels.unwrap_or_default().concat(), labels, "{text}");
+    }
+}
+
+#[test]
+fn doubtful_matrices_are_refused() {
+    for (text, cause) in [
+        ("from,a,b\na,1,0\nc,0,1\n", "row \"c\" has no column"),
+        ("from,a,b\na,1,0\n", "1 by 2"),
+        ("a,1,0\na,0,1\n", "two rows"),
+        ("NA,.1\n.5,.5\n", "column 1 has \"NA\""),
+        ("1,0\n,1\n", "write 0"),
+        ("\"1,200\",3\n4,5\n", "thousands"),
+    ] {
+        let message = square(text).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn every_layout_gives_its_runs() {
+    for (text, runs) in [
+        ("b\na\nb\n", "bab"),
+        ("State\nb\na\nb\n", "bab"),
+        ("2\n1\nNA\n1.0\n2\n", "21 12"),
+        ("abba\n", "abba"),
+        ("a b b a\n", "abba"),
+        ("a,b,a\nb,b\n", "aba bb"),
+        ("id,t1,t2\n1,1,2\n2,2,2\n", "12 22"),
+        ("date,state\nmon,a\ntue,b\nwed,a\n", "aba"),
+        (
+            ">one\nAAAAAAAAAAAAAAAAAAAC\ngt\n>two\nTG\n",
+            "AAAAAAAAAAAAAAAAAAACGT TG",
+        ),
+    ] {
+        let found = sequences(text).unwrap_or_else(|error| panic!("{text}: {error}"));
+        let spelled =
+            |run: &Vec<usize>| run.iter().map(|&state| &found.labels[state][..]).collect();
+        assert_eq!(
+            found
+                .runs
+                .iter()
+                .map(spelled)
+                .collect::<Vec<String>>()
+                .join(" "),
+            runs
+        );
+    }
+    assert!(
+        sequences("weather\nsun\nrain\nsun\n")
+            .unwrap_err()
+            .to_string()
+            .contains("--header")
+    );
+    assert!(sequences("id,time,state\n1,1,a\n1,2,b\n").is_err());
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(3000))]
+
+    #[test]
+    fn any_text_is_read_or_refused(text in "((0|1|2|\\.5|a|b|id|é|%|/| |\"|>|#){0,2}(,|,|;|\n|\n)){0,12}") {
+        if let Ok(Square { values, labels }) = square(&text) {
+            prop_assert!(values.is_square() && labels.is_none_or(|all| all.len() == values.nrows()));
+        }
+        if let Ok(found) = sequences(&text) {
+            prop_assert!(found.runs.iter().flatten().all(|&state| state < found.labels.len()));
+        }
+    }
+}
