@@ -22,6 +22,12 @@ pub(crate) fn run() -> Result<()> {
     })?;
     step("tests", || {
         process::run(&mut cargo("test --locked --workspace --no-fail-fast"))
+    })?;
+    // Selecting the workspace keeps the other features as they were, so less is rebuilt.
+    step("lapack", || {
+        process::run(&mut cargo(
+            "test --locked --workspace --features markov/lapack --test markov",
+        ))
     })
 }
 

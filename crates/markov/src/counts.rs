@@ -13,14 +13,15 @@ use crate::sparse::Sparse;
 use crate::{MarkovError, TransitionMatrix};
 
 const MAX_INTERVAL_STATES: usize = 1000;
+/// Draws from one stream, as opening a stream costs more than a small chain's draw.
+const BLOCK: u64 = 200;
 const USUAL_DRAWS: f64 = 4000.0;
 /// The fewest draws that must lie beyond each end of an interval.
 const TAIL_DRAWS: f64 = 10.0;
 /// In about nanoseconds: what the usual draws may cost, and what the fewest may.
 const USUAL_WORK: f64 = 3e9;
 const MAX_WORK: f64 = 6e10;
-/// Up to here, the quantiles of the beta law keep their accuracy.
-const MAX_ROW_COUNT: f64 = 1e12;
+const MAX_ROW_COUNT: f64 = 1e9;
 
 /// How often each transition was seen.
 ///
@@ -190,7 +191,7 @@ impl Counts {
     ///
     /// # Errors
     /// As [`matrix`](Self::matrix); unless 0 < `level` ≤ 0.999; if a count is not whole or a row has more than
-    /// 1e12; beyond 1000 states; and if the draws would take more than about a minute.
+    /// 1e9; beyond 1000 states; and if the draws would take more than about a minute.
     pub fn intervals(&self, level: f64, seed: u64) -> Result<Intervals, MarkovError> {
         if !(level > 0.0 && level <= 0.999) {
             return Err(MarkovError::Invalid(format!(
@@ -204,7 +205,13 @@ impl Counts {
             .min(USUAL_DRAWS)
             .max(TAIL_DRAWS / tail)
             .max(400.0);
-        if draws * work > MAX_WORK {
+        let tail_work: f64 = self
+            .counts
+            .values
+            .iter()
+            .map(|count| 4000.0 * count.min(MAX_ROW_COUNT).sqrt())
+            .sum();
+        if draws * work + tail_work > MAX_WORK {
             return Err(MarkovError::Invalid(format!(
                 "intervals at level {level} for {states} states would take too long"
             )));
@@ -224,17 +231,15 @@ impl Counts {
             }
             upper.row_mut(from).fill(-(tail.ln() / total).exp_m1());
             for (to, count) in self.counts.row(from) {
-                lower[[from, to]] = puruspe::invbetai(tail, count, total - count + 1.0);
-                upper[[from, to]] = if count == total {
-                    1.0
-                } else {
-                    puruspe::invbetai(1.0 - tail, count + 1.0, total - count)
-                };
+                lower[[from, to]] = 1.0 / (1.0 + least_odds(count, total, tail).recip());
+                upper[[from, to]] = 1.0 / (1.0 + least_odds(total - count, total, tail));
             }
         }
-        let laws = (0..draws as u64)
-            .into_par_iter()
-            .map(|draw| self.draw_law(Stream::new(seed, draw)));
+        let blocks = (0..(draws as u64).div_ceil(BLOCK)).into_par_iter();
+        let laws = blocks.flat_map_iter(|block| {
+            let mut rng = Stream::new(seed, block);
+            (0..BLOCK).map(move |_| self.draw_law(&mut rng))
+        });
         let laws: Vec<Array1<f64>> = laws.collect::<Result<_, _>>()?;
         let (mut stationary_lower, mut stationary_upper) =
             (Array1::zeros(states), Array1::zeros(states));
@@ -256,9 +261,9 @@ impl Counts {
     }
 
     /// The stationary laws of one chain from the posterior, side by side in one vector.
-    fn draw_law(&self, mut rng: Stream) -> Result<Array1<f64>, MarkovError> {
-        let chain = self
-            .chain(|count| Gamma::new(count, 1.0).map_or(count, |gamma| gamma.sample(&mut rng)))?;
+    fn draw_law(&self, rng: &mut Stream) -> Result<Array1<f64>, MarkovError> {
+        let chain =
+            self.chain(|count| Gamma::new(count, 1.0).map_or(count, |gamma| gamma.sample(rng)))?;
         let mut vector = Array1::zeros(chain.states());
         for law in chain.stationary()? {
             law.states
@@ -268,4 +273,34 @@ impl Counts {
         }
         Ok(vector)
     }
+}
+
+/// The odds of success at which `count` or more successes in `trials` have probability `tail`, for `tail` < ½.
+fn least_odds(count: f64, trials: f64, tail: f64) -> f64 {
+    if count == 0.0 {
+        return 0.0;
+    }
+    let (mut low, mut high) = (tail / (2.0 * trials), 2.0 * trials);
+    high = high.min(count / (trials - count));
+    for _ in 0..40 {
+        let odds = (low * high).sqrt();
+        let at_least = 1.0 + terms_above(count, trials, odds);
+        let fewer = terms_above(trials - count, trials, odds.recip());
+        *(if at_least < tail * (at_least + fewer) {
+            &mut low
+        } else {
+            &mut high
+        }) = odds;
+    }
+    low
+}
+
+/// The binomial probability of more than `count` over that of exactly `count`. It stops once that is vast.
+fn terms_above(mut count: f64, trials: f64, odds: f64) -> f64 {
+    let (mut term, mut sum) = (1.0, 0.0);
+    while term > 1e-14 * sum && sum < 1e20 {
+        term *= odds * (trials - count) / (count + 1.0);
+        (sum, count) = (sum + term, count + 1.0);
+    }
+    sum
 }

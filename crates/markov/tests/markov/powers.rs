@@ -1,38 +1,16 @@
 //! Small chains whose laws are known in closed form.
 
 use markov::TransitionMatrix;
-use mc_core::Stream;
 use ndarray::{Array2, Axis, array};
 
+use crate::{chain, close, dense, random};
+
 const LONG: u64 = 1_000_000_000_000_000;
-
-fn chain(probabilities: Array2<f64>) -> TransitionMatrix {
-    TransitionMatrix::new(probabilities).unwrap()
-}
-
-fn random(states: usize) -> TransitionMatrix {
-    let mut rng = Stream::new(1, states as u64);
-    let weights = Array2::from_shape_fn((states, states), |_| rng.uniform());
-    chain(&weights / &weights.sum_axis(Axis(1)).insert_axis(Axis(1)))
-}
-
-#[track_caller]
-fn close<'a>(values: impl IntoIterator<Item = &'a f64>, expected: &[f64]) {
-    let values: Vec<_> = values.into_iter().collect();
-    assert_eq!(values.len(), expected.len());
-    assert!(
-        values
-            .iter()
-            .zip(expected)
-            .all(|(&a, b)| (a - b).abs() < 1e-14),
-        "{values:?} is not {expected:?}"
-    );
-}
 
 #[test]
 fn the_weather_forgets_its_start_at_rate_two_fifths() {
     let weather = chain(array![[0.9, 0.1], [0.5, 0.5]]);
-    close(weather.power(2).as_array().column(0), &[0.86, 0.7]);
+    close(dense(&weather.power(2).unwrap()).column(0), &[0.86, 0.7]);
     let mut law = array![1.0, 0.0];
     for t in 0..40 {
         let gap = 0.4_f64.powi(t) / 6.0;
@@ -52,7 +30,10 @@ fn long_powers_reach_the_stationary_law() {
         ),
     ];
     for (matrix, law) in cases {
-        close(chain(matrix).power(LONG).as_array(), &law.repeat(law.len()));
+        close(
+            &dense(&chain(matrix).power(LONG).unwrap()),
+            &law.repeat(law.len()),
+        );
     }
 }
 
@@ -61,9 +42,12 @@ fn rates_below_round_off_still_count() {
     let e = 1e-17;
     let slow = chain(array![[1.0 - e, e], [2.0 * e, 1.0 - 2.0 * e]]);
     let left = -(-0.03_f64).exp_m1() / 3.0;
-    close(slow.power(LONG).as_array().row(0), &[1.0 - left, left]);
     close(
-        slow.power(u64::MAX).as_array().row(1),
+        dense(&slow.power(LONG).unwrap()).row(0),
+        &[1.0 - left, left],
+    );
+    close(
+        dense(&slow.power(u64::MAX).unwrap()).row(1),
         &[2.0 / 3.0, 1.0 / 3.0],
     );
 }
@@ -71,16 +55,22 @@ fn rates_below_round_off_still_count() {
 #[test]
 fn a_periodic_chain_has_no_limit() {
     let flip = chain(array![[0.0, 1.0], [1.0, 0.0]]);
-    assert_eq!(flip.power(LONG), chain(Array2::eye(2)));
-    assert_eq!(flip.power(LONG + 1), flip);
+    assert_eq!(flip.power(LONG).unwrap(), chain(Array2::eye(2)));
+    assert_eq!(flip.power(LONG + 1).unwrap(), flip);
 }
 
 #[test]
 fn detailed_balance_implies_stationarity() {
-    let weights = random(9).as_array() + &random(9).as_array().t();
+    let weights = dense(&random(9)) + dense(&random(9)).t();
     let degrees = weights.sum_axis(Axis(1));
     let law = &degrees / degrees.sum();
     let walk = chain(weights / degrees.insert_axis(Axis(1)));
+    assert!(walk.in_detailed_balance(law.view()).unwrap() && walk.is_reversible().unwrap());
+    assert!(
+        !walk
+            .in_detailed_balance(ndarray::aview1(&[1.0 / 9.0; 9]))
+            .unwrap()
+    );
     close(&walk.step(law.view()).unwrap(), &law.to_vec());
 }
 
@@ -90,11 +80,11 @@ fn powers_of_random_chains_match_repeated_steps_and_stay_stochastic() {
         let matrix = random(states);
         let mut law = Array2::eye(states).row(0).to_owned();
         for steps in 0..12 {
-            close(matrix.power(steps).as_array().row(0), &law.to_vec());
+            close(dense(&matrix.power(steps).unwrap()).row(0), &law.to_vec());
             law = matrix.step(law.view()).unwrap();
         }
         close(
-            &matrix.power(LONG).as_array().sum_axis(Axis(1)),
+            &dense(&matrix.power(LONG).unwrap()).sum_axis(Axis(1)),
             &vec![1.0; states],
         );
     }
@@ -127,6 +117,7 @@ fn deserialising_keeps_the_bits_and_validates() {
         read(serde_json::to_string(&random(7)).unwrap()).unwrap(),
         random(7)
     );
-    let error = read(serde_json::to_string(&array![[0.5]]).unwrap()).unwrap_err();
+    let error = read(serde_json::json!({"probabilities": {"dense": array![[0.5]]}}).to_string())
+        .unwrap_err();
     assert!(error.to_string().contains("row 1"));
 }
