@@ -188,7 +188,8 @@ impl<'a> Grid<'a> {
     fn into_square(mut self) -> Result<Square, Error> {
         let (source, width, below) = (self.source, self.width, self.side.len());
         let mut names: Vec<String> = self.side.iter().map(|(_, name)| name.clone()).collect();
-        let worded = width > 1 && 2 * names.iter().filter(|name| !is_number(name)).count() > below;
+        let is_word = |name: &&String| !name.is_empty() && !is_number(name);
+        let worded = width > 1 && 2 * names.iter().filter(is_word).count() > below;
         let cornered = !is_number(&self.top.cells[0]);
         let top = &self.top.cells;
         let is_labelled = || only_count(&names) || names.iter().all(|name| top.contains(name));
