@@ -24,6 +24,9 @@
 //! [`GradientEstimator`], joined in [`Unadjusted`].
 #![forbid(unsafe_code)]
 
+mod cir;
+mod constrained;
+pub mod diffusion;
 mod dynamics;
 mod error;
 mod estimator;
@@ -35,6 +38,8 @@ pub mod sde;
 mod tuning;
 mod unadjusted;
 
+pub use cir::{CoxIngersollRoss, GammaCounts};
+pub use constrained::Constrained;
 pub use dynamics::{
     Dynamics, General, Inputs, Kinetic, Overdamped, Pace, Recipe, Riemannian, Sghmc, Sgnht,
     rmsprop_metric,

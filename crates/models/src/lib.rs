@@ -12,22 +12,30 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod average;
 mod densities;
 mod design;
 mod error;
+mod factorization;
 mod glm;
+mod hidden_markov;
 mod ising;
 mod likelihood;
+mod network;
 mod scaling;
 mod simulate;
 
+pub use average::{Average, Averaged};
 pub use densities::TestDensity;
 pub use design::{BLOCK, ColumnSummary, Design};
 pub use error::Error;
+pub use factorization::{Factorization, Rating};
 pub use glm::{GaussianPrior, Glm, Observations};
+pub use hidden_markov::HiddenMarkov;
 pub use ising::{Flip, Ising, Lattice};
 pub use likelihood::{
     Likelihood, Linear, LogNormal, Logistic, NegativeBinomial, Poisson, Softmax, Terms,
 };
+pub use network::Network;
 pub use scaling::Scaling;
 pub use simulate::Simulated;

@@ -1,7 +1,7 @@
 //! A dynamics and a gradient estimator, joined into a kernel.
 
 mod history;
-mod shadow;
+pub(crate) mod shadow;
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -365,11 +365,7 @@ impl<T: ?Sized, D: Dynamics, G: GradientEstimator<T>> Kernel<T> for Unadjusted<D
                 Following::Lost => Some(shadow::broken(tolerance)),
                 _ => self.memory.comparison.bias(tolerance),
             });
-        match (&mut facts.bias, own) {
-            (Some(pooled), Some(own)) => pooled.merge(&own),
-            (pooled @ None, own) => *pooled = own,
-            (Some(_), None) => {}
-        }
+        own.into_iter().for_each(|own| shadow::add_bias(facts, own));
     }
 }
 

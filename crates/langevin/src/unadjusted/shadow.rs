@@ -8,7 +8,7 @@
 //! A Stein identity would need no second chain, but the mean gradient is zero however biased a chain is,
 //! so it cannot see an error in the means.
 
-use mc_core::Bias;
+use mc_core::{Bias, RunFacts};
 use serde::{Deserialize, Serialize};
 
 /// Between half this many batches and this many give the standard errors.
@@ -22,7 +22,7 @@ type Sums = [f64; 4];
 
 /// The moments of a chain and its shadow, in batches that double in length.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Comparison {
+pub(crate) struct Comparison {
     origin: Vec<f64>,
     /// Slot by slot, a [`Sums`] for each parameter.
     sums: Vec<Sums>,
@@ -31,12 +31,12 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    pub(super) fn resize(&mut self, dimension: usize) {
+    pub(crate) fn resize(&mut self, dimension: usize) {
         self.origin.resize(dimension, 0.0);
         self.sums.resize(SLOTS * dimension, [0.0; 4]);
     }
 
-    pub(super) fn push(&mut self, chain: &[f64], shadow: &[f64]) {
+    pub(crate) fn push(&mut self, chain: &[f64], shadow: &[f64]) {
         let dimension = self.origin.len();
         if self.count == 0 {
             self.origin.copy_from_slice(chain);
@@ -65,7 +65,7 @@ impl Comparison {
     }
 
     /// The estimate, with jackknife errors. Absent if there is too little to go on.
-    pub(super) fn bias(&self, tolerance: f64) -> Option<Bias> {
+    pub(crate) fn bias(&self, tolerance: f64) -> Option<Bias> {
         let (dimension, length) = (self.origin.len(), 1_u64 << self.doublings);
         let slots = self.count.div_ceil(length) as usize;
         let mut bias = Bias {
@@ -102,6 +102,14 @@ impl Comparison {
                 bias
             }
         })
+    }
+}
+
+/// Averages one chain's estimate into those of the chains before it.
+pub(crate) fn add_bias(facts: &mut RunFacts, own: Bias) {
+    match &mut facts.bias {
+        Some(pooled) => pooled.merge(&own),
+        none => *none = Some(own),
     }
 }
 
