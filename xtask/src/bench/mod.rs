@@ -1,8 +1,10 @@
 //! `cargo xtask bench`: our code and a peer on the same work, on one core.
 
+mod chains;
 mod diagnostics;
 mod efficiency;
 mod harness;
+mod pagerank;
 mod read;
 mod scaling;
 mod steps;
@@ -84,6 +86,9 @@ const WORKLOADS: &[Workload] = &[
     row("nuts", "BlackJAX", [4.0, 8.0], steps::nuts),
     row("summary", "ArviZ", [10.0, 25.0], diagnostics::summary),
     row("ksd", "NumPy", [1.5, 2.2], diagnostics::ksd),
+    row("pagerank", "igraph", [3.0, 8.0], pagerank::against_igraph),
+    row("stationary", "QuantEcon", [7.0, 12.0], chains::stationary),
+    row("simulate", "QuantEcon", [5.0, 10.0], chains::simulate),
     row("read", "pandas", [1.5, 3.0], read::csv),
 ];
 

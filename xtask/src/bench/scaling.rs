@@ -72,6 +72,27 @@ const CASES: &[Case] = &[
         seconds: || ksd_seconds(100_000, 10),
     },
     Case {
+        name: "pagerank",
+        size: "1e6 nodes, 1e7 edges",
+        speed_up: true,
+        megabytes: None,
+        seconds: || super::pagerank::seconds(super::pagerank::NODES),
+    },
+    Case {
+        name: "pagerank-long",
+        size: "1e7 nodes, 1e8 edges",
+        speed_up: false,
+        megabytes: None,
+        seconds: || super::pagerank::seconds(10 * super::pagerank::NODES),
+    },
+    Case {
+        name: "stationary-sparse",
+        size: "1,000,000 states",
+        speed_up: false,
+        megabytes: Some(1000.0),
+        seconds: || super::chains::birth_death_seconds(1_000_000),
+    },
+    Case {
         name: "read",
         size: "200,000 x 50",
         speed_up: false,

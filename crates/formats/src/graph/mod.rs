@@ -205,6 +205,10 @@ impl EdgeList {
             [name] => [&b"node"[..], b"id", b"label"]
                 .iter()
                 .any(|word| name.eq_ignore_ascii_case(word)),
+            // Skipping this would let swapped columns pass.
+            [name, _] if Value::of(name).is_number() || name.eq_ignore_ascii_case(b"weight") => {
+                false
+            }
             [name, weight] => place(name).is_none() && Value::of(weight) == Value::Text,
             _ => false,
         };

@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use tempfile::NamedTempFile;
 
 fn file(bytes: impl AsRef<[u8]>) -> NamedTempFile {
-    let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
+    let mut file = NamedTempFile::new().unwrap();
+    std::io::Write::write_all(&mut file, bytes.as_ref()).unwrap();
     file
 }
 
