@@ -46,7 +46,7 @@ pub use dynamics::{
 };
 pub use error::Error;
 pub use estimator::{Exact, GradientEstimator, Minibatch, Selection};
-pub use laplace::Laplace;
+pub use laplace::{Laplace, Minimum};
 pub use posterior::Posterior;
 pub use potential::{Batch, Potential, RowSum};
 pub use schedule::{Schedule, step_weighted_mean};

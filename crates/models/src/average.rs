@@ -17,7 +17,8 @@ pub struct Average {
 pub struct Averaged {
     /// The mean over all chains.
     pub mean: Array1<f64>,
-    /// Its Monte Carlo standard error, from the spread between chains. Absent for a single chain.
+    /// Its Monte Carlo standard error, from the spread between chains. Absent for a single chain. It misses what
+    /// the chains share: the bias of the step size, and too short a warm-up.
     pub standard_error: Option<Array1<f64>>,
 }
 

@@ -11,7 +11,7 @@ use crate::Error;
 /// The shape and rate of the gamma prior on each factor's precision.
 const PRECISION_PRIOR: (f64, f64) = (1.0, 1.0);
 /// The most numbers in θ.
-const MAX_PARAMETERS: usize = 1 << 30;
+pub(crate) const MAX_PARAMETERS: usize = 1 << 30;
 
 /// What a user thought of an item. Both are counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +70,11 @@ impl Factorization {
             });
         }
         let moments: Moments = ratings.iter().map(|rating| rating.value).collect();
-        let (Ok(mean), Ok(variance)) = (moments.mean(), moments.variance()) else {
+        let variance = moments
+            .variance()
+            .ok()
+            .filter(|variance| variance.value > 0.0);
+        let (Ok(mean), Some(variance)) = (moments.mean(), variance) else {
             return Err(StepError::Invalid(
                 "there must be three ratings or more, and not all the same".into(),
             )

@@ -8,6 +8,7 @@ use mc_core::simd::{self, Lanes, Simd, WithSimd};
 use mc_core::{StepError, Stream, with_scratch};
 use ndarray::ArrayView2;
 
+use crate::factorization::MAX_PARAMETERS;
 use crate::{Design, Error};
 
 /// Rows in each matrix product: enough to repay packing the weights, and few enough for the cache.
@@ -120,7 +121,7 @@ impl Network {
     /// The network with `hidden` units for `labels`, which count the classes from 0.
     ///
     /// # Errors
-    /// If there is not one label for each row, a size is zero, or the prior's sd is not positive.
+    /// If there is not one label for each row, a size is zero or far too large, or the prior's sd is not positive.
     pub fn new(
         design: Design,
         labels: Vec<usize>,
@@ -144,6 +145,13 @@ impl Network {
             });
         }
         let classes = labels.iter().max().map_or(2, |last| (last + 1).max(2));
+        let rows = design.columns() + 1 + classes;
+        if rows.saturating_mul(hidden) > MAX_PARAMETERS {
+            return Err(Error::Memory {
+                rows,
+                columns: hidden,
+            });
+        }
         Ok(Self {
             design,
             labels,

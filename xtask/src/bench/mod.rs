@@ -4,6 +4,7 @@ mod chains;
 mod diagnostics;
 mod efficiency;
 mod harness;
+mod network;
 mod pagerank;
 mod read;
 mod scaling;
@@ -89,6 +90,7 @@ const WORKLOADS: &[Workload] = &[
     row("pagerank", "igraph", [3.0, 8.0], pagerank::against_igraph),
     row("stationary", "QuantEcon", [7.0, 12.0], chains::stationary),
     row("simulate", "QuantEcon", [5.0, 10.0], chains::simulate),
+    row("network", "BlackJAX", [1.1, 1.5], network::sgld),
     row("read", "pandas", [1.5, 3.0], read::csv),
 ];
 

@@ -7,6 +7,7 @@ mod graphs;
 pub(crate) mod posteriordb;
 pub(crate) mod program;
 mod stochastic;
+mod studies;
 mod tables;
 
 use std::path::{Path, PathBuf};
@@ -57,6 +58,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let filter = args.filter.unwrap_or_default();
     let mut checks = fits::checks();
     checks.extend(stochastic::checks());
+    checks.extend(studies::checks());
     checks.extend(tables::checks());
     checks.extend(draws::checks());
     checks.extend(graphs::checks());

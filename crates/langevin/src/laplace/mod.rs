@@ -3,6 +3,7 @@
 mod curvature;
 mod descent;
 mod low_rank;
+mod minimum;
 mod search;
 pub(crate) mod sensitivity;
 mod subset;
@@ -12,6 +13,7 @@ use mcmc::Metric;
 use ndarray::Array2;
 
 use crate::{Error, Potential};
+pub use minimum::Minimum;
 use search::search;
 use subset::{Subset, importance};
 
