@@ -76,7 +76,9 @@ pub struct CoxIngersollRoss {
     pub tolerance: f64,
     simplex: bool,
     shapes: Vec<f64>,
-    seen: Vec<Moments>,
+    /// For each parameter, the moments of its estimated shape and of the sum of the others.
+    seen: Vec<[Moments; 2]>,
+    totals: Moments,
 }
 
 impl CoxIngersollRoss {
@@ -90,6 +92,7 @@ impl CoxIngersollRoss {
             simplex: false,
             shapes: Vec::new(),
             seen: Vec::new(),
+            totals: Moments::new(),
         }
     }
 }
@@ -113,7 +116,7 @@ impl<F: Fn(usize, f64, &mut [f64])> Kernel<GammaCounts<F>> for CoxIngersollRoss 
         }
         self.simplex = target.simplex;
         self.shapes.resize(theta.len(), 0.0);
-        self.seen.resize(theta.len(), Moments::new());
+        self.seen.resize(theta.len(), [Moments::new(); 2]);
         Ok(())
     }
 
@@ -132,10 +135,13 @@ impl<F: Fn(usize, f64, &mut [f64])> Kernel<GammaCounts<F>> for CoxIngersollRoss 
                 &mut self.shapes,
             );
         }
+        let total: f64 = self.shapes.iter().sum();
+        self.totals.push(total);
         let (renewed, odds) = (-(-self.step_size).exp_m1(), self.step_size.exp_m1().recip());
         for ((theta, &shape), seen) in theta.iter_mut().zip(&self.shapes).zip(&mut self.seen) {
             StepError::check_positive("shape of a gamma parameter", shape)?;
-            seen.push(shape);
+            seen[0].push(shape);
+            seen[1].push(total - shape);
             // A noncentral χ² is a gamma whose shape has a Poisson count added.
             let failed = |cause: &dyn std::fmt::Display| {
                 StepError::Invalid(format!(
@@ -166,7 +172,7 @@ impl<F: Fn(usize, f64, &mut [f64])> Kernel<GammaCounts<F>> for CoxIngersollRoss 
             .seen
             .iter()
             .zip(&self.shapes)
-            .map(|(seen, &last)| mean(seen, last))
+            .map(|(seen, &last)| mean(&seen[0], last))
             .collect();
         let (total, zeros) = (means.iter().sum::<f64>(), vec![0.0; means.len()]);
         let mut bias = Bias {
@@ -176,19 +182,24 @@ impl<F: Fn(usize, f64, &mut [f64])> Kernel<GammaCounts<F>> for CoxIngersollRoss 
             chains: 1,
             ..Bias::default()
         };
-        for (seen, shape) in self.seen.iter().zip(means) {
-            let Ok(noise) = seen.variance() else { return };
-            // A probability's variance is that of its gamma, less the part that moves with the total.
-            let exact = if self.simplex && shape < total {
-                shape * (1.0 - shape / total)
-            } else {
-                shape
+        for ([own, others], shape) in self.seen.iter().zip(means) {
+            let [Ok(own), Ok(others), Ok(all)] = [own, others, &self.totals].map(Moments::variance)
+            else {
+                return;
             };
-            let gain = (0.5 * self.step_size).tanh() / exact;
-            let ratio = (1.0 + gain * noise.value).sqrt();
+            // A probability p moves with θ - p Σθ, so the noise in the other shapes counts too.
+            let p = if self.simplex && shape < total {
+                shape / total
+            } else {
+                0.0
+            };
+            let noise =
+                ((1.0 - p) * own.value + p * others.value - p * (1.0 - p) * all.value).max(0.0);
+            let error = (1.0 - p) * own.standard_error + p * others.standard_error;
+            let gain = (0.5 * self.step_size).tanh() / (shape * (1.0 - p));
+            let ratio = (1.0 + gain * noise).sqrt();
             bias.sd.push(ratio - 1.0);
-            bias.sd_error
-                .push(0.5 * gain * noise.standard_error / ratio);
+            bias.sd_error.push(0.5 * gain * error / ratio);
         }
         crate::unadjusted::shadow::add_bias(facts, bias);
     }

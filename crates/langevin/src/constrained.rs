@@ -55,6 +55,11 @@ impl<P: Potential> Constrained<P> {
         &self.parameters
     }
 
+    /// The potential over the constrained values.
+    pub fn inner(&self) -> &P {
+        &self.inner
+    }
+
     /// Records the constrained values under their names.
     pub fn recorder(&self) -> Recorder<'_> {
         Recorder::derived(self.parameters.names(), |free: &[f64], row| {
@@ -127,6 +132,10 @@ impl<P: Potential> Potential for Constrained<P> {
         self.pulled_back(free, gradient, false, |x, slopes| {
             self.inner.add_range(x, rows, slopes)
         })
+    }
+
+    fn ranges_are_separate(&self) -> bool {
+        self.inner.ranges_are_separate()
     }
 
     fn prefetch(&self, rows: &[usize]) {

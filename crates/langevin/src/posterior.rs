@@ -39,7 +39,7 @@ impl<P: Potential + ?Sized> Posterior<'_, P> {
         add_block: impl Fn(Range<usize>, &mut [f64]) -> f64 + Sync,
     ) -> f64 {
         let (blocks, width) = (blocks(self.0), out.len() + 1);
-        if blocks.len() <= 1 {
+        if blocks.len() <= 1 || !self.0.ranges_are_separate() {
             return add_block(0..self.0.rows(), out);
         }
         with_scratch(blocks.len() * width, |parts| {

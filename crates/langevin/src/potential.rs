@@ -65,6 +65,11 @@ pub trait Potential: Sync {
             .sum()
     }
 
+    /// Whether a range costs in proportion to its length. If not, a pass over all rows is never split among threads.
+    fn ranges_are_separate(&self) -> bool {
+        true
+    }
+
     /// Σ Uᵢ(θ) over `rows`.
     fn range_value(&self, theta: &[f64], rows: Range<usize>) -> f64 {
         mc_core::with_scratch(theta.len(), |unused| self.add_range(theta, rows, unused))

@@ -54,14 +54,18 @@ impl HiddenMarkov {
             );
         }
         let moments: Moments = observations.iter().copied().collect();
-        let (Ok(mean), Ok(variance)) = (moments.mean(), moments.variance()) else {
+        let varied = moments
+            .variance()
+            .ok()
+            .filter(|variance| variance.value > 0.0);
+        let (Ok(mean), Some(variance)) = (moments.mean(), varied) else {
             return refuse("there must be three observations or more, finite and not all the same");
         };
         let mut parameters = Parameters::new();
         parameters.vector("mean", states, Constraint::Ordered);
         parameters.vector("sd", states, Constraint::Positive);
         (1..=states).for_each(|from| {
-            _ = parameters.vector(&format!("from{from}"), states, Constraint::Simplex)
+            _ = parameters.vector(format!("from{from}"), states, Constraint::Simplex)
         });
         Ok(Constrained::new(
             parameters,
@@ -74,6 +78,18 @@ impl HiddenMarkov {
                 spread: variance.value.sqrt(),
             },
         )?)
+    }
+
+    /// Rough constrained values, in the data's units, from which to search for the mode.
+    pub fn guess(&self) -> Vec<f64> {
+        let k = self.states as f64;
+        let mean = |j: usize| self.centre + self.spread * (3.0 * (j as f64 + 0.5) / k - 1.5);
+        let mut values: Vec<f64> = (0..self.states).map(mean).collect();
+        values.resize(2 * self.states, self.spread / k.sqrt());
+        for from in 0..self.states {
+            values.extend((0..self.states).map(|to| 0.5 / k + 0.5 * f64::from(to == from)));
+        }
+        values
     }
 
     /// Runs forward and backward over `seen`. For each of `times`, adds `weight(t)` times its gradient. Returns minus the log
@@ -187,6 +203,10 @@ impl Potential for HiddenMarkov {
             gradient,
         );
         f64::NAN
+    }
+
+    fn ranges_are_separate(&self) -> bool {
+        false
     }
 
     /// The exact terms of the times at which these windows start; the last window stands for all that remain.

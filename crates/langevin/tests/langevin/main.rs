@@ -4,6 +4,7 @@ mod bias;
 mod chains;
 mod dynamics;
 mod estimators;
+mod extensions;
 mod sde;
 mod tuning;
 

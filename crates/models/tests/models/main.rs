@@ -1,7 +1,9 @@
 //! The tuned models, against plain scalar versions.
 
 mod families;
+mod hidden_markov;
 mod logistic;
+mod unidentified;
 
 fn seeded() -> proptest::test_runner::Config {
     proptest::test_runner::Config {
