@@ -17,7 +17,9 @@ use ndarray::{Array1, Array2, Axis};
 const STEPS: [f64; 5] = [0.004, 0.016, 0.06, 0.25, 1.0];
 
 /// Predictors, responses, and whether an intercept is wanted.
-fn data() -> Result<(Array2<f64>, Array1<f64>, bool), Box<dyn Error>> {
+type Data = (Array2<f64>, Array1<f64>, bool);
+
+fn data() -> Result<Data, Box<dyn Error>> {
     let argument = std::env::args().nth(1).unwrap_or("10".into());
     if let Ok(columns) = argument.parse() {
         if !(1..=1000).contains(&columns) {
