@@ -18,7 +18,7 @@ const TABLES: &[(&str, &str, u64, usize)] = &[
     ("winequality-white.csv", "--no-header --family linear --response V12", 4898, 13),
     ("adult-train.csv", "--no-header --family logistic --response V15 --drop-missing", 30162, 97),
     ("a9a.t", "--format libsvm --family logistic", 16281, 123),
-    ("a9a", "--format libsvm --family logistic", 32560, 124),
+    ("a9a", "--format libsvm --family logistic", 32560, 123),
     // Three of the 64 pixels are always blank.
     ("digits.csv", "--no-header --family softmax --response V65", 1797, 9 * 62),
 ];
