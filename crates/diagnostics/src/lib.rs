@@ -20,30 +20,29 @@
 #![forbid(unsafe_code)]
 
 mod autocovariance;
-mod beta;
 mod burn_in;
 mod chain_checks;
 mod columns;
 mod note;
-mod stop;
-mod trace;
 mod parameter;
 mod ranks;
 mod shape;
 mod split;
 pub mod stein;
+mod stop;
 mod summary;
 mod table;
+mod trace;
 mod verdict;
 
-pub use mc_core::Draws;
 pub use burn_in::burn_in;
 pub use chain_checks::{autocorrelation, energy_bfmi, geweke, nested_rhat};
+pub use mc_core::Draws;
 pub use note::Note;
 pub use parameter::ParameterSummary;
-pub use stop::StopRule;
-pub use trace::Trace;
 pub use shape::{Density, density, rank_histogram};
+pub use stop::StopRule;
 pub use summary::{Summary, summarize};
 pub use table::{magnitude, printable, rounded};
+pub use trace::Trace;
 pub use verdict::{Problem, ProblemKind, Verdict};

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use mc_core::special::beta_cdf;
 use ndarray::ArrayView1;
 
 use crate::Note;
 use crate::autocovariance::dot;
-use crate::beta::beta_cdf;
 use crate::ranks::{NormalScores, Order};
 use crate::split::{Ess, Halves, MIN_DRAWS, mean};
 

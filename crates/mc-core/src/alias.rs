@@ -21,6 +21,27 @@ pub enum WeightError {
     NoMass,
 }
 
+impl WeightError {
+    /// The largest of some logarithms of weights, which is finite if they are usable.
+    pub(crate) fn largest_logarithm(logarithms: &[f64]) -> Result<f64, Self> {
+        if let Some(index) = logarithms
+            .iter()
+            .position(|&own| own.is_nan() || own == f64::INFINITY)
+        {
+            return Err(Self::Invalid {
+                index,
+                value: logarithms[index],
+            });
+        }
+        logarithms
+            .iter()
+            .copied()
+            .reduce(f64::max)
+            .filter(|largest| largest.is_finite())
+            .ok_or(Self::NoMass)
+    }
+}
+
 /// Walker's alias table: O(n) to build, and then one random number and one lookup for each draw.
 ///
 /// An index of weight zero is never drawn. Each other probability is right within about 1e-16.

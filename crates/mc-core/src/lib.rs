@@ -4,6 +4,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Draw reproducible random numbers | [`Stream`] |
+//! | Estimate an expectation or an integral | [`MonteCarlo`], [`Weights`] |
 //! | Average with an error bar | [`Moments`], [`Covariance`], [`BatchMeans`] |
 //! | Describe a model | a closure, [`with_gradient`], or [`LogDensity`] and [`Gradient`] |
 //! | Write a sampler | [`Kernel`], [`Adaptation`] |
@@ -37,7 +38,9 @@ mod bias;
 mod draws;
 mod driver;
 mod estimator;
+mod importance;
 mod kernel;
+mod monte_carlo;
 mod normals;
 mod observer;
 mod resumable;
@@ -52,8 +55,10 @@ pub use alias::{AliasTable, WeightError};
 pub use bias::Bias;
 pub use draws::{Columns, Draws, DrawsError, RunFacts};
 pub use driver::{Checkpoint, Progress, Run, RunError, Settings, Start, sample};
-pub use estimator::{BatchMeans, Covariance, Estimate, EstimateError, Moments};
+pub use estimator::{BatchMeans, Caution, Covariance, Estimate, EstimateError, Moments};
+pub use importance::{ParetoTail, Weights};
 pub use kernel::{Adaptation, Adaptive, Kernel, StepError, Warmup};
+pub use monte_carlo::{MonteCarlo, Points};
 pub use observer::{Fold, Observer, Recorder};
 pub use resumable::Resumable;
 pub use scratch::with_scratch;

@@ -40,6 +40,13 @@ impl NormalSource {
         });
     }
 
+    pub(crate) fn fill_uniform(&mut self, blocks: &mut [[f64; BLOCK]]) {
+        simd::dispatch(FillUniform(Fill {
+            source: self,
+            blocks,
+        }));
+    }
+
     /// Fills `block` with the generators' outputs in turn, as the bits of `f64`.
     #[inline(always)]
     fn fill_bits<S: Simd>(&mut self, simd: S, block: &mut [f64; BLOCK]) {
@@ -69,12 +76,35 @@ struct Fill<'a> {
     blocks: &'a mut [[f64; BLOCK]],
 }
 
+const ONE: u64 = 1.0_f64.to_bits();
+
+/// The midpoint of one of 2⁵² equal parts of the unit interval, picked by each lane's top bits.
+#[inline(always)]
+fn open_unit<S: Simd>(bits: Lanes<S>) -> Lanes<S> {
+    bits.map_bits(|bits| (bits >> 12) | ONE) - (1.0 - f64::EPSILON / 2.0)
+}
+
+struct FillUniform<'a>(Fill<'a>);
+
+impl WithSimd for FillUniform<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        for block in self.0.blocks {
+            self.0.source.fill_bits(simd, block);
+            for bits in S::as_mut_simd_f64s(block).0 {
+                *bits = open_unit(Lanes::splat(simd, 0.0).with(*bits)).raw();
+            }
+        }
+    }
+}
+
 impl WithSimd for Fill<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        const ONE: u64 = 1.0_f64.to_bits();
         let one_to_two = |bits: u64| (bits >> 12) | ONE;
         let zero = Lanes::splat(simd, 0.0);
         for block in self.blocks {
@@ -84,7 +114,7 @@ impl WithSimd for Fill<'_> {
                 .0
                 .split_at_mut(BLOCK / 2 / S::F64_LANES);
             for radius in radii.iter_mut() {
-                let u = zero.with(*radius).map_bits(one_to_two) - (1.0 - f64::EPSILON / 2.0);
+                let u = open_unit(zero.with(*radius));
                 *radius = (u.ln() * -2.0).sqrt().raw();
             }
             for (first, second) in radii.iter_mut().zip(angles) {

@@ -49,6 +49,20 @@ impl Stream {
                 generator.jump_ce(count, exponent);
             }
         }
+        Self::on(generator)
+    }
+
+    /// Streams 0, 1, 2, ... of `seed`, each by one cheap jump from the last.
+    pub(crate) fn all(seed: u64) -> impl Iterator<Item = Self> {
+        let jumped = |generator: &Xoshiro256PlusPlus| {
+            let mut next = generator.clone();
+            next.long_jump();
+            Some(next)
+        };
+        std::iter::successors(Some(Xoshiro256PlusPlus::seed_from_u64(seed)), jumped).map(Self::on)
+    }
+
+    fn on(generator: Xoshiro256PlusPlus) -> Self {
         let normal_source = NormalSource::after(&generator);
         Self {
             generator,
@@ -62,6 +76,14 @@ impl Stream {
     #[inline]
     pub fn uniform(&mut self) -> f64 {
         self.generator.random()
+    }
+
+    /// Fills `out` with uniform draws from (0, 1), in vector registers. These are not the numbers that
+    /// [`uniform`](Self::uniform) would give.
+    pub fn fill_uniform(&mut self, out: &mut [f64]) {
+        let (blocks, tail) = out.as_chunks_mut();
+        self.normal_source.fill_uniform(blocks);
+        tail.fill_with(|| self.generator.sample(rand::distr::Open01));
     }
 
     /// An exponential draw of mean 1: the law of -ln U, without the logarithm.

@@ -119,16 +119,30 @@ pub(super) fn bias(rows: &[ParameterSummary], bias: &Bias) -> Option<Problem> {
     let remedy = "More draws will not remove it: take smaller steps or larger batches, or use an exact sampler.";
     let message = |names: &str| {
         if bias.unstable {
-            return format!("The step size is so near the end of its stable range that the bias cannot be measured. {remedy}");
+            return format!(
+                "The step size is so near the end of its stable range that the bias cannot be measured. {remedy}"
+            );
         }
         let (worst, tolerance) = (bias.largest(0.0), bias.tolerance);
-        format!("The sampler's bias in the mean or sd of {names} is estimated at up to {worst:.3} sds, beyond the tolerance of {tolerance}. {remedy}")
+        format!(
+            "The sampler's bias in the mean or sd of {names} is estimated at up to {worst:.3} sds, beyond the tolerance of {tolerance}. {remedy}"
+        )
     };
     // The draws may be of quantities derived from those that the sampler moved.
-    let (sizes, named) = (bias.sizes(Bias::BENEFIT_OF_DOUBT), bias.sd.len() == rows.len());
-    let beyond = rows.iter().zip(sizes).filter(|(_, size)| named && *size > bias.tolerance);
+    let (sizes, named) = (
+        bias.sizes(Bias::BENEFIT_OF_DOUBT),
+        bias.sd.len() == rows.len(),
+    );
+    let beyond = rows
+        .iter()
+        .zip(sizes)
+        .filter(|(_, size)| named && *size > bias.tolerance);
     among(ProblemKind::Bias, beyond.map(|(row, _)| row), message).or_else(|| {
-        let problem = Problem { kind: ProblemKind::Bias, message: message("some parameter"), parameters: Vec::new() };
+        let problem = Problem {
+            kind: ProblemKind::Bias,
+            message: message("some parameter"),
+            parameters: Vec::new(),
+        };
         (!bias.is_tolerable()).then_some(problem)
     })
 }

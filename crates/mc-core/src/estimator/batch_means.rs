@@ -123,7 +123,7 @@ impl BatchMeans {
     /// The mean and its standard error.
     ///
     /// # Errors
-    /// With fewer than 64 draws, one that is not finite, or a run too short for its correlation.
+    /// With fewer than 64 draws, one that is not finite, all the same, or a run too short for its correlation.
     pub fn mean(&self) -> Result<Estimate, EstimateError> {
         let draws = self.count();
         require_draws(BATCHES as u64, draws)?;
@@ -140,6 +140,16 @@ impl BatchMeans {
         }
         let variance = lagged(0) / (batches - 1.0) * (1.0 + correlation) / (1.0 - correlation);
         let total = centre * batches * length + self.open.total + self.loose.total;
-        Estimate::new(self.origin + total / draws as f64, length * variance, draws)
+        if variance == 0.0 && total == 0.0 {
+            return Err(EstimateError::NoVariation {
+                value: self.origin,
+                draws,
+            });
+        }
+        let estimate = Estimate::new(self.origin + total / draws as f64, length * variance, draws)?;
+        Ok(Estimate {
+            degrees_of_freedom: batches - 1.0,
+            ..estimate
+        })
     }
 }

@@ -2,64 +2,17 @@
 
 mod batch_means;
 mod covariance;
+mod estimate;
 mod moments;
-
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
 
 pub use batch_means::BatchMeans;
 pub use covariance::Covariance;
 pub use moments::Moments;
 
-/// A Monte Carlo answer with its error.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Estimate {
-    /// The estimate.
-    pub value: f64,
-    /// Its standard deviation over repeated runs.
-    pub standard_error: f64,
-    /// The draws behind it.
-    pub draws: u64,
-}
-
-impl Estimate {
-    /// The estimate whose sampling variance is `variance_per_draw` / `draws`.
-    fn new(value: f64, variance_per_draw: f64, draws: u64) -> Result<Self, EstimateError> {
-        if !(value.is_finite() && variance_per_draw.is_finite()) {
-            return Err(EstimateError::NotFinite);
-        }
-        let standard_error = (variance_per_draw.max(0.0) / draws as f64).sqrt();
-        Ok(Self {
-            value,
-            standard_error,
-            draws,
-        })
-    }
-
-    /// The draws in all that would bring the standard error to `wanted`: n (error / wanted)².
-    /// Absent unless `wanted` is positive.
-    pub fn draws_for(&self, wanted: f64) -> Option<u64> {
-        let factor = (self.standard_error / wanted).powi(2);
-        (wanted > 0.0).then(|| (self.draws as f64 * factor).round() as u64)
-    }
-}
-
-/// Shows the error to two digits and the value to the same place: `3.1408 ± 0.0016`.
-impl fmt::Display for Estimate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (value, error) = (self.value, self.standard_error);
-        if error == 0.0 {
-            return write!(f, "{value} ± 0");
-        }
-        let places = (1.0 - error.log10().floor()).max(0.0) as usize;
-        write!(f, "{value:.places$} ± {error:.places$}")
-    }
-}
+pub use estimate::{Caution, Estimate};
 
 /// Why there is no estimate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EstimateError {
     /// An error bar needs more draws.
@@ -73,6 +26,28 @@ pub enum EstimateError {
     /// A draw was NaN or infinite, or its powers overflowed.
     #[error("a draw was NaN, infinite or too large to square")]
     NotFinite,
+    /// A function was NaN or infinite.
+    #[error("the value is {value} at {point}")]
+    NotFiniteAt {
+        /// The value.
+        value: f64,
+        /// Where, as `Debug` shows it.
+        point: String,
+    },
+    /// Every draw gave the same value, as for an event that was never seen. An error of 0 would be false.
+    #[error("all {draws} draws gave {value}, so there is no error bar; with 95% confidence, other values have a probability below {:.1e}", 3.0 / *draws as f64)]
+    NoVariation {
+        /// That value.
+        value: f64,
+        /// The draws made.
+        draws: u64,
+    },
+    /// The weights are unusable.
+    #[error(transparent)]
+    Weights(#[from] crate::WeightError),
+    /// An argument makes no sense.
+    #[error("{0}")]
+    Invalid(String),
     /// The chain remembers further back than a batch is long, so the error would be too small.
     #[error("the draws are too strongly correlated for a run of this length; run longer")]
     TooCorrelated,

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, EstimateError, require_draws, sample_covariance};
+use super::{Caution, Estimate, EstimateError, require_draws, sample_covariance};
+use crate::simd::{self, Lanes, Simd, WithSimd};
 
 /// The running mean and variance of independent numbers. For a Markov chain, use
 /// [`BatchMeans`](super::BatchMeans).
@@ -75,17 +76,47 @@ impl Moments {
         self.count
     }
 
-    /// The mean, with standard error s / √n.
+    /// The moments of `values`, in two passes of vector code.
+    pub fn of(values: &[f64]) -> Self {
+        simd::dispatch(TwoPasses(values))
+    }
+
+    /// The mean, with standard error s / √n, and a caution if that rests on a handful of draws.
     ///
     /// # Errors
-    /// With fewer than two draws, or one that is not finite.
+    /// With fewer than two draws, one that is not finite, or all the same.
     pub fn mean(&self) -> Result<Estimate, EstimateError> {
+        let (estimate, [squares, _, fourths]) = (self.mean_of_means()?, self.sums);
+        if squares == 0.0 {
+            return Err(EstimateError::NoVariation {
+                value: self.mean,
+                draws: self.count,
+            });
+        }
+        // (Σ d²)² / Σ d⁴ counts the draws that make up the variance. It is n / 3 for normal ones.
+        let few = squares / fourths * squares < (self.count as f64 / 10.0).min(10.0);
+        Ok(Estimate {
+            caution: few.then_some(Caution::FewDrawsMatter),
+            ..estimate
+        })
+    }
+
+    /// The same for values that may rightly all agree, as those of a perfect variance reduction do.
+    pub(crate) fn mean_of_means(&self) -> Result<Estimate, EstimateError> {
         require_draws(2, self.count)?;
-        Estimate::new(
+        let estimate = Estimate::new(
             self.mean,
             self.sums[0] / (self.count - 1) as f64,
             self.count,
-        )
+        )?;
+        Ok(Estimate {
+            standard_error: estimate.standard_error.max(f64::EPSILON * self.mean.abs()),
+            ..estimate
+        })
+    }
+
+    pub(crate) fn centre(&self) -> f64 {
+        self.mean
     }
 
     /// The variance s², with divisor n - 1. Its error comes from the fourth moment, so it does not
@@ -96,6 +127,48 @@ impl Moments {
     pub fn variance(&self) -> Result<Estimate, EstimateError> {
         let [s2, _, s4] = self.sums;
         sample_covariance([s2, s2, s2, s4], self.count)
+    }
+}
+
+struct TwoPasses<'a>(&'a [f64]);
+
+impl WithSimd for TwoPasses<'_> {
+    type Output = Moments;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Moments {
+        let (Some(&origin), zero) = (self.0.first(), Lanes::splat(simd, 0.0)) else {
+            return Moments::new();
+        };
+        let ((body, tail), count) = (S::as_simd_f64s(self.0), self.0.len());
+        // About the first value, equal values give exact zeros.
+        let mut sum = zero;
+        for &values in body {
+            sum = sum + (zero.with(values) - origin);
+        }
+        let mean = origin
+            + (sum.sum() + tail.iter().map(|value| value - origin).sum::<f64>()) / count as f64;
+        let mut powers = [zero; 3];
+        for &values in body {
+            let deviation = zero.with(values) - mean;
+            let square = deviation * deviation;
+            powers = [
+                powers[0] + square,
+                square.mul_add(deviation, powers[1]),
+                square.mul_add(square, powers[2]),
+            ];
+        }
+        let mut sums = [powers[0].sum(), powers[1].sum(), powers[2].sum()];
+        for value in tail {
+            sums.iter_mut()
+                .zip(2..)
+                .for_each(|(sum, power)| *sum += (value - mean).powi(power));
+        }
+        Moments {
+            count: count as u64,
+            mean,
+            sums,
+        }
     }
 }
 
