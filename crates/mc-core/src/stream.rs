@@ -44,10 +44,14 @@ impl Stream {
 
     fn at(seed: u64, index: u64, slot: u64) -> Self {
         let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
-        for (count, exponent) in [(index, 192), (slot, 159)] {
-            if count > 0 {
-                generator.jump_ce(count, exponent);
-            }
+        // A jump of any length costs as much as about a thousand of the fixed ones.
+        if index <= 1000 {
+            (0..index).for_each(|_| generator.long_jump());
+        } else {
+            generator.jump_ce(index, 192);
+        }
+        if slot > 0 {
+            generator.jump_ce(slot, 159);
         }
         Self::on(generator)
     }

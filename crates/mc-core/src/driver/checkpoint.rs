@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Chain, Run, RunError, Settings};
-use crate::{Kernel, Resumable};
+use crate::{Cluster, Kernel, Resumable};
 
 /// Everything that changes in a run: kernels `K`, states `S`, observers `O` and streams. The target
 /// and closures are not in it.
@@ -16,6 +16,38 @@ pub struct Checkpoint<K, S, O> {
     /// A failure leaves chains at different steps, from which no run can go on.
     failed: bool,
     chains: Vec<Chain<K, S, O>>,
+}
+
+impl<K, S, O> Checkpoint<K, S, O> {
+    /// The whole of every rank's [`Run::own_part`], given by rank.
+    ///
+    /// # Errors
+    /// [`RunError::ForeignCheckpoint`] unless they are the parts of one run after one round.
+    pub fn join(parts: Vec<Self>) -> Result<Self, RunError> {
+        let &Self {
+            settings, steps, ..
+        } = parts.first().ok_or(RunError::ForeignCheckpoint)?;
+        let failed = parts.iter().any(|part| part.failed);
+        let agree = parts
+            .iter()
+            .all(|part| part.settings == settings && part.steps == steps);
+        let mut parts: Vec<_> = parts
+            .into_iter()
+            .map(|part| part.chains.into_iter())
+            .collect();
+        let ranks = parts.len();
+        let chains: Option<_> = (0..settings.chains)
+            .map(|index| parts[index % ranks].next())
+            .collect();
+        Ok(Self {
+            settings,
+            steps,
+            failed,
+            chains: chains
+                .filter(|_| agree)
+                .ok_or(RunError::ForeignCheckpoint)?,
+        })
+    }
 }
 
 impl<T: ?Sized, K: Kernel<T> + Resumable, O: Resumable> Run<'_, T, K, O>
@@ -39,11 +71,25 @@ where
         }
     }
 
+    /// From now on advances only every `cluster.size()`-th chain, from the `cluster.rank()`-th on. The other chains
+    /// stand still, and the run's results are wrong, until the ranks' [`own_part`](Self::own_part)s are
+    /// [joined](Checkpoint::join) and restored. It then has the bits of a run in one process.
+    pub fn share(&mut self, cluster: &dyn Cluster) {
+        self.share = (cluster.rank(), cluster.size().max(1));
+    }
+
+    /// The checkpoint of this rank's chains alone.
+    pub fn own_part(&self) -> Checkpoint<K::Saved, Box<K::State>, O::Saved> {
+        let (mut part, (rank, ranks)) = (self.checkpoint(), self.share);
+        part.chains = part.chains.into_iter().skip(rank).step_by(ranks).collect();
+        part
+    }
+
     /// Moves this run to `checkpoint`, which must come from a run built in the same way on the same
     /// target. It then goes on with the bits of an unbroken run.
     ///
     /// # Errors
-    /// [`RunError::ForeignCheckpoint`] if the two runs' settings differ, and
+    /// [`RunError::ForeignCheckpoint`] if the two runs' settings or the sizes of their states differ, and
     /// [`RunError::FailedCheckpoint`] if it was made after a chain failed.
     pub fn restore(
         &mut self,
@@ -51,6 +97,8 @@ where
     ) -> Result<(), RunError> {
         if checkpoint.settings != self.settings
             || checkpoint.chains.len() != self.chains.len()
+            || (checkpoint.chains.iter().zip(&self.chains))
+                .any(|(saved, own)| size_of_val(&*saved.state) != size_of_val(&*own.state))
             || checkpoint.steps > self.settings.steps()
         {
             return Err(RunError::ForeignCheckpoint);

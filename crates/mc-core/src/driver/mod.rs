@@ -105,6 +105,8 @@ pub struct Run<'a, T: ?Sized, K: Kernel<T>, O> {
     steps: u64,
     chains: Vec<Chain<K, Box<K::State>, O>>,
     failure: Option<RunError>,
+    /// This process's rank and the number of ranks.
+    share: (usize, usize),
 }
 
 impl<'a, T, K, O> Run<'a, T, K, O>
@@ -150,6 +152,7 @@ where
             steps: 0,
             chains,
             failure: None,
+            share: (0, 1),
         })
     }
 
@@ -203,7 +206,9 @@ where
             let _span = tracing::trace_span!(parent: &round, "chain", chain = index + 1).entered();
             Some((index, chain.advance(target, &settings, from..to).err()?))
         };
+        let (rank, ranks) = self.share;
         let failure = (self.chains.par_iter_mut().with_max_len(1).enumerate())
+            .filter(|(index, _)| index % ranks == rank)
             .filter_map(advance)
             .min_by_key(|(index, _)| *index);
         if let Some((index, cause)) = failure {
@@ -270,6 +275,16 @@ impl<T: ?Sized, K: Kernel<T>, O> Run<'_, T, K, O> {
 }
 
 impl<T: ?Sized, K: Kernel<T>> Run<'_, T, K, Recorder<'_, K::State>> {
+    /// A copy of what has been recorded so far.
+    ///
+    /// # Errors
+    /// If the recorder was given a name twice.
+    pub fn draws(&self) -> Result<Draws, RunError> {
+        let mut draws = Recorder::gather(self.observers().cloned().collect())?;
+        draws.facts = self.facts();
+        Ok(draws)
+    }
+
     /// Ends the run and returns what was recorded.
     ///
     /// # Errors
