@@ -76,6 +76,9 @@ pub enum MarkovError {
         "nothing ever follows state {0:?}, so its row cannot be estimated; give more data, or remove the state"
     )]
     NeverLeft(String),
+    /// A simulation gave no estimate.
+    #[error(transparent)]
+    Estimate(#[from] mc_core::EstimateError),
     /// An argument makes no sense, or asks for too much.
     #[error("{0}")]
     Invalid(String),

@@ -18,6 +18,7 @@
 
 mod classes;
 mod counts;
+mod decision;
 mod eigen;
 mod error;
 mod evolution;
@@ -37,6 +38,7 @@ mod stationary;
 
 pub use classes::Class;
 pub use counts::{Counts, Intervals};
+pub use decision::{DecisionProcess, RewardChain, Value};
 pub use error::MarkovError;
 pub use matrix::TransitionMatrix;
 pub use passage::{Absorption, Hitting};
