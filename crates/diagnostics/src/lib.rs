@@ -32,6 +32,7 @@ pub mod stein;
 mod stop;
 mod summary;
 mod table;
+mod tails;
 mod trace;
 mod verdict;
 

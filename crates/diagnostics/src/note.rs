@@ -26,6 +26,9 @@ pub enum Note {
     /// The draws keep returning to a few values. Ties may leave a tail ESS undefined.
     #[error("discrete")]
     Discrete,
+    /// The tails are so heavy that the mean, the sd and their errors mean nothing. The quantiles hold.
+    #[error("heavy tails")]
+    HeavyTails,
     /// An ESS was cut to S log10(S), for S draws, beyond which its estimate is unstable.
     #[error("ESS capped")]
     Capped,

@@ -8,7 +8,7 @@ use crate::ranks::NormalScores;
 use crate::split::is_constant;
 use crate::trace::Series;
 use crate::verdict::thresholds;
-use crate::{Note, Trace};
+use crate::{Note, Trace, tails};
 
 /// A chain that never moves is stuck if the other chains make this many moves each.
 const FREE_MOVES: usize = 20;
@@ -87,6 +87,9 @@ impl ParameterSummary {
         row.note = match ties(chains, &trace) {
             _ if row.rhat.is_none() && bulk.is_some() => Some(Note::Stuck),
             Some(Note::Stuck) => Some(Note::Stuck),
+            None | Some(Note::Discrete) if tails::is_heavy(chains, &row, parameters) => {
+                Some(Note::HeavyTails)
+            }
             _ if thresholds::missed_by_chance(&row, &trace, parameters) => Some(Note::WithinChance),
             None if undefined => Some(Note::Discrete),
             None if bulk.iter().chain(&tail).any(|ess| ess.capped) => Some(Note::Capped),

@@ -33,6 +33,8 @@ pub enum ProblemKind {
     NonFinite,
     /// The first draws are still on their way from the start.
     BurnIn,
+    /// A parameter's tails are too heavy for its mean to be estimated.
+    HeavyTails,
     /// Hamiltonian trajectories broke down.
     Divergences,
     /// More than 1% of NUTS's trajectories were cut short at the depth limit.
@@ -90,6 +92,7 @@ impl Verdict {
             parameters::burn_in(rows, transients),
             parameters::rhat(rows),
             parameters::ess(rows),
+            parameters::heavy_tails(rows),
             sampler::energy(draws),
             sampler::tree_depth(draws),
             draws

@@ -73,6 +73,16 @@ pub(super) fn stuck(rows: &[ParameterSummary]) -> Option<Problem> {
     })
 }
 
+pub(super) fn heavy_tails(rows: &[ParameterSummary]) -> Option<Problem> {
+    let rows = rows.iter().filter(|row| row.note == Some(Note::HeavyTails));
+    among(ProblemKind::HeavyTails, rows, |names| {
+        format!(
+            "The tails of {names} are so heavy (Pareto k above 0.7) that the mean, the sd and their \
+         errors cannot be trusted. Use the quantiles, summarise a logarithm, or tighten the prior."
+        )
+    })
+}
+
 pub(super) fn rhat(rows: &[ParameterSummary]) -> Option<Problem> {
     let mut rows: Vec<_> = rows.iter().filter(|row| fails_rhat(row)).collect();
     rows.sort_by(|a, b| {

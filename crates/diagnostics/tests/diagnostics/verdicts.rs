@@ -199,3 +199,46 @@ fn the_rule_stops_near_the_length_needed_after_few_looks() {
     let apart = Array3::from_shape_fn((4, 5000, 1), |(chain, _, _)| chain as f64 + rng.normal());
     assert!(!StopRule::new(1.0).reached(apart.outer_iter()));
 }
+
+fn cauchy(z: f64) -> f64 {
+    (std::f64::consts::PI * (mc_core::special::normal_cdf(z) - 0.5)).tan()
+}
+
+fn heavy_count(values: &Array3<f64>) -> usize {
+    let rows = summarize(&draws(values)).parameters;
+    rows.iter()
+        .filter(|row| row.note == Some(Note::HeavyTails))
+        .count()
+}
+
+#[test]
+fn cauchy_draws_have_heavy_tails() {
+    let long = ar1((4, 10_000, 20), 0.3).mapv(cauchy);
+    assert!(
+        summarize(&draws(&long))
+            .verdict
+            .has(ProblemKind::HeavyTails)
+    );
+    let counts = [
+        heavy_count(&long),
+        heavy_count(&ar1((4, 1000, 200), 0.0).mapv(cauchy)),
+    ];
+    assert!(counts[0] >= 18 && counts[1] >= 140, "{counts:?}");
+}
+
+#[test]
+fn tails_that_leave_a_mean_raise_no_alarm() {
+    for rho in [0.0, 0.8] {
+        let normal = ar1((4, 1000, 1000), rho);
+        assert_eq!(heavy_count(&normal.mapv(f64::exp)), 0);
+        // A half-Cauchy scale that the data cut off softly, and a small, distant mode.
+        assert_eq!(
+            heavy_count(&normal.mapv(|z| (cauchy(z).abs() / 5.0).ln_1p())),
+            0
+        );
+        assert_eq!(
+            heavy_count(&normal.mapv(|z| z + 100.0 * f64::from(z > 2.0))),
+            0
+        );
+    }
+}
