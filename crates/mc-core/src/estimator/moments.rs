@@ -94,7 +94,9 @@ impl Moments {
             });
         }
         // (Σ d²)² / Σ d⁴ counts the draws that make up the variance. It is n / 3 for normal ones.
-        let few = squares / fourths * squares < (self.count as f64 / 10.0).min(10.0);
+        // Without a variance it stays small however long the run, so a long run must show more.
+        let count = self.count as f64;
+        let few = squares / fourths * squares < count.cbrt().clamp(10.0, 30.0).min(count / 10.0);
         Ok(Estimate {
             caution: few.then_some(Caution::FewDrawsMatter),
             ..estimate

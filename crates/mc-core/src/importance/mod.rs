@@ -10,6 +10,9 @@ use crate::{Estimate, EstimateError, MonteCarlo, Stream};
 pub use pareto::ParetoTail;
 pub use weights::Weights;
 
+/// Every draw is kept, and heavy tails run to the limit, so it is lower than for other estimators.
+const MOST_KEPT: u64 = 10_000_000;
+
 impl MonteCarlo {
     /// The mean of w(X) f(X), for X from `draw` and ln w = `log_weight`: the expectation of f under the target, if
     /// both densities are normalised. See [`Weights::plain_mean`].
@@ -22,7 +25,8 @@ impl MonteCarlo {
     /// # Ok::<(), mc_core::EstimateError>(())
     /// ```
     ///
-    /// Both kinds of importance sampling keep two numbers for each draw. For the normalising constant, smoothing or
+    /// Both kinds of importance sampling keep two numbers for each draw, so a run for a given error stops at 10
+    /// million unless [`draws`](Self::draws) says otherwise. For the normalising constant, smoothing or
     /// resampling, use [`Weights`].
     ///
     /// # Errors
@@ -90,7 +94,7 @@ impl MonteCarlo {
         self.require_random_points()?;
         let (mut lanes, mut log_weights, mut values) =
             (self.lanes(Vec::new), Vec::new(), Vec::new());
-        let found = self.grow(1.2, |more, _| {
+        let found = self.limited_to(MOST_KEPT).grow(1.2, |more, _| {
             advance(&mut lanes, more, |rng, kept, count| {
                 (0..count).try_for_each(|_| {
                     let x = draw(rng);

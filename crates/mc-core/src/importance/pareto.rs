@@ -35,6 +35,11 @@ impl ParetoTail {
             *excesses.last().filter(|_| excesses.len() >= 5)?,
         );
 
+        // Values that differ by round-off alone are tied, whatever shape their noise has.
+        if largest <= 1e-12 * cutoff.abs() || !values.iter().all(|value| value.is_finite()) {
+            return None;
+        }
+
         // With b = -k / σ, the best k for each b has a closed form. Average b over a grid by its likelihood.
         let shape = |b: f64| excesses.iter().map(|y| (-b * y).ln_1p()).sum::<f64>() / n;
         let (grid, quartile) = (

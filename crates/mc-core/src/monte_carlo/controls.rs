@@ -72,9 +72,16 @@ impl MonteCarlo {
                 })
             })?;
             let [plain, adjusted] = [0, 1].map(|k| pooled(lanes.iter().map(|lane| &lane.1[k])));
+            let (plain, found) = (plain.mean()?, adjusted.mean_of_means()?);
+            // What the controls leave may rest on a few draws, though the plain values do not. Round-off may too.
+            let caution = if found.standard_error > 1e-10 * plain.standard_error {
+                adjusted.mean().ok().and_then(|own| own.caution)
+            } else {
+                None
+            };
             Ok(vec![Estimate {
-                caution: plain.mean()?.caution,
-                ..adjusted.mean_of_means()?
+                caution: caution.or(plain.caution),
+                ..found
             }])
         })?;
         Ok(found[0])

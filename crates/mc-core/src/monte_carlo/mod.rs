@@ -130,6 +130,14 @@ impl MonteCarlo {
         Err(EstimateError::Invalid("only `integrate` can place its points; write the expectation as an integral over the unit cube".into()))
     }
 
+    /// The same run, with `most` as the default limit on the draws for a given error.
+    pub(crate) fn limited_to(self, most: u64) -> Self {
+        match (self.draws, self.absolute.or(self.relative)) {
+            (None, Some(_)) => self.draws(most),
+            _ => self,
+        }
+    }
+
     /// A stream and a state for each part of the work.
     pub(crate) fn lanes<A>(&self, fresh: impl Fn() -> A) -> Vec<(Stream, A)> {
         Stream::all(self.seed)
