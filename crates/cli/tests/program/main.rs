@@ -5,6 +5,7 @@ mod fit;
 mod markov;
 mod pagerank;
 mod predict;
+mod resume;
 
 use assert_cmd::{Command, assert::Assert};
 use ndarray::Array2;

@@ -5,6 +5,7 @@ mod encoding;
 mod families;
 mod posterior;
 mod predict;
+mod resuming;
 
 use regression::{Error, Regression, Spec};
 

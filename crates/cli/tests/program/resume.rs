@@ -1,0 +1,126 @@
+//! Interrupted runs, and folders that an earlier version wrote.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::{Folder, json};
+
+/// A folder with a copy of the stored run `name` as `run`, and its table.
+fn stored(name: &str) -> Folder {
+    let (folder, fixtures) = (
+        Folder::new(),
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/version-1"),
+    );
+    fs::create_dir(folder.0.path().join("run")).unwrap();
+    for file in fs::read_dir(fixtures.join(name))
+        .unwrap()
+        .map(Result::unwrap)
+    {
+        fs::copy(
+            file.path(),
+            folder.0.path().join("run").join(file.file_name()),
+        )
+        .unwrap();
+    }
+    fs::copy(
+        fixtures.join("table.csv"),
+        folder.0.path().join("table.csv"),
+    )
+    .unwrap();
+    folder
+}
+
+fn rows(chain: &str) -> Vec<&str> {
+    chain
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .collect()
+}
+
+fn refusal(folder: &Folder, line: &str) -> String {
+    String::from_utf8_lossy(&folder.run(line).code(1).get_output().stderr).into()
+}
+
+#[test]
+fn version_1_folders_open_whole() {
+    for sampler in ["nuts", "sg"] {
+        let folder = stored(sampler);
+        let before = folder.read("run/chain-1.csv");
+        assert_eq!(
+            json(folder.run("resume run --table table.csv --json"))["draws"],
+            1500
+        );
+        // The disk filled up in the middle of the last line.
+        let (kept, after) = (rows(&before), folder.read("run/chain-1.csv"));
+        assert!(kept.len() > 100 && rows(&after).starts_with(&kept[..kept.len() - 1]));
+    }
+    let folder = stored("finished");
+    assert_eq!(json(folder.run("diagnose run --json"))["draws"], 40);
+    assert_eq!(
+        json(folder.run("predict run table.csv --json"))["predictions"]
+            .as_array()
+            .unwrap()
+            .len(),
+        120
+    );
+    assert_eq!(json(folder.run("resume run --json"))["seed"], 1);
+}
+
+#[test]
+fn changed_data_and_damaged_checkpoints_destroy_nothing() {
+    let folder = stored("nuts");
+    let path = folder.0.path().join("run/checkpoint.bin");
+    let (good, chain) = (fs::read(&path).unwrap(), folder.read("run/chain-1.csv"));
+    fs::write(
+        folder.0.path().join("changed.csv"),
+        folder.read("table.csv").replacen(",4,", ",5,", 1),
+    )
+    .unwrap();
+    assert!(refusal(&folder, "resume run --table changed.csv").contains("has changed"));
+    assert!(refusal(&folder, "resume run").contains("--table"));
+    assert!(refusal(&folder, "predict run table.csv").contains("unfinished"));
+    for (place, cause) in [(8, "version"), (good.len() / 2, "damaged")] {
+        let mut bad = good.clone();
+        bad[place] ^= 2;
+        fs::write(&path, &bad).unwrap();
+        assert!(refusal(&folder, "resume run --table table.csv").contains(cause));
+        assert!(fs::read(&path).unwrap() == bad && folder.read("run/chain-1.csv") == chain);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signalled_run_resumes_with_the_draws_of_an_unbroken_one() {
+    let folder = Folder::new();
+    for (sampler, signal) in [("nuts", "-TERM"), ("sg", "-INT"), ("rwm", "-KILL")] {
+        let options = format!("t.csv --sampler {sampler} --seed 1 --chains 2 --draws 6000");
+        folder
+            .fit(&format!("{options} --out whole --force"))
+            .code(0);
+        let line = format!(
+            "fit --family logistic --response V1 {options} --checkpoint-every 0 --out {sampler}"
+        );
+        let mut program = Command::new(env!("CARGO_BIN_EXE_ergodic"));
+        let mut child = program
+            .current_dir(&folder.0)
+            .args(line.split(' '))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        while !folder.0.path().join(sampler).join("chain-2.csv").exists()
+            && child.try_wait().unwrap().is_none()
+        {
+            std::thread::yield_now();
+        }
+        Command::new("sh")
+            .arg("-c")
+            .arg(format!("kill {signal} {}", child.id()))
+            .status()
+            .unwrap();
+        child.wait().unwrap();
+        folder.run(&format!("resume {sampler} --threads 1")).code(0);
+        assert!(folder.read(&format!("{sampler}/chain-2.csv")) == folder.read("whole/chain-2.csv"));
+    }
+}
