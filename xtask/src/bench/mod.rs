@@ -6,6 +6,7 @@ mod efficiency;
 mod harness;
 mod network;
 mod pagerank;
+mod integrals;
 mod read;
 mod scaling;
 mod steps;
@@ -91,6 +92,8 @@ const WORKLOADS: &[Workload] = &[
     row("stationary", "QuantEcon", [7.0, 12.0], chains::stationary),
     row("simulate", "QuantEcon", [5.0, 10.0], chains::simulate),
     row("network", "BlackJAX", [1.1, 1.5], network::sgld),
+    row("integrate", "a bare loop", [0.9, 1.5], integrals::pi),
+    row("vegas", "vegas", [2.0, 5.0], integrals::vegas),
     row("read", "pandas", [1.5, 3.0], read::csv),
 ];
 

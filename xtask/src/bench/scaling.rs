@@ -93,6 +93,13 @@ const CASES: &[Case] = &[
         seconds: || super::chains::birth_death_seconds(1_000_000),
     },
     Case {
+        name: "integrate",
+        size: "100,000,000 x 2",
+        speed_up: true,
+        megabytes: None,
+        seconds: super::integrals::pi_seconds,
+    },
+    Case {
         name: "read",
         size: "200,000 x 50",
         speed_up: false,

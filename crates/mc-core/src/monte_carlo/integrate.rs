@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CHUNK, LANES, MonteCarlo, advance, in_chunks, pooled, require_finite};
+use super::map::Map;
+use super::{CHUNK, LANES, MonteCarlo, Sobol, advance, in_chunks, pooled, require_finite};
+use crate::simd::{self, Simd, WithSimd};
 use crate::{Estimate, EstimateError, Moments, Stream};
 
 /// How the points of an integral are placed.
@@ -19,6 +21,9 @@ pub enum Points {
     /// One in each cell of the finest grid that the draws allow. On a smooth integrand the error falls as
     /// n^(-½ - 1/d). The error comes from 32 independent repeats.
     Stratified,
+    /// Sobol's sequence under 32 independent nested scramblings, in up to 1000 dimensions. On a smooth
+    /// integrand the error falls almost as n^-3/2. The draws are rounded down to a power of two.
+    Sobol,
 }
 
 /// The box, as a corner and a width for each coordinate, repeated for a whole chunk of points.
@@ -55,16 +60,54 @@ impl Domain {
 }
 
 /// An integrand on its domain.
-struct Integrand<F> {
-    domain: Domain,
-    outputs: usize,
-    f: F,
+pub(super) struct Integrand<F> {
+    pub(super) domain: Domain,
+    pub(super) outputs: usize,
+    /// A change of variables in the unit cube, for a single output.
+    pub(super) map: Option<Map>,
+    pub(super) f: F,
 }
 
 impl<F: Fn(&[f64], &mut [f64]) + Sync> Integrand<F> {
     /// Writes the outputs at `points` of the unit cube, which it moves into the box.
     #[inline(always)]
-    fn evaluate(&self, points: &mut [f64], values: &mut [f64]) -> Result<(), EstimateError> {
+    pub(super) fn evaluate(
+        &self,
+        points: &mut [f64],
+        values: &mut [f64],
+    ) -> Result<(), EstimateError> {
+        let Some(map) = &self.map else {
+            return self.evaluate_unmapped(points, values);
+        };
+        let mut jacobians = [0.0; CHUNK];
+        for (point, jacobian) in points
+            .chunks_exact_mut(self.domain.dimension)
+            .zip(&mut jacobians)
+        {
+            *jacobian = map.apply(point);
+        }
+        self.evaluate_unmapped(points, values)?;
+        values
+            .iter_mut()
+            .zip(&jacobians)
+            .for_each(|(value, jacobian)| *value *= jacobian);
+        Ok(())
+    }
+
+    fn evaluate_unmapped(
+        &self,
+        points: &mut [f64],
+        values: &mut [f64],
+    ) -> Result<(), EstimateError> {
+        simd::dispatch(Evaluation {
+            integrand: self,
+            points,
+            values,
+        })
+    }
+
+    #[inline(always)]
+    fn evaluate_inline(&self, points: &mut [f64], values: &mut [f64]) -> Result<(), EstimateError> {
         self.domain.place(points);
         let (dimension, outputs) = (self.domain.dimension, self.outputs);
         // With the sizes known, a simple integrand compiles to vector code.
@@ -134,6 +177,22 @@ impl<F: Fn(&[f64], &mut [f64]) + Sync> Integrand<F> {
     }
 }
 
+/// Compiles the integrand for the widest instructions.
+struct Evaluation<'a, F> {
+    integrand: &'a Integrand<F>,
+    points: &'a mut [f64],
+    values: &'a mut [f64],
+}
+
+impl<F: Fn(&[f64], &mut [f64]) + Sync> WithSimd for Evaluation<'_, F> {
+    type Output = Result<(), EstimateError>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Self::Output {
+        self.integrand.evaluate_inline(self.points, self.values)
+    }
+}
+
 impl MonteCarlo {
     /// ∫ f over the box `domain`, which has a range for each coordinate. No point lies on the boundary of the
     /// unit cube.
@@ -172,11 +231,19 @@ impl MonteCarlo {
         domain: &[Range<f64>],
         f: impl Fn(&[f64], &mut [f64]) + Sync,
     ) -> Result<Vec<Estimate>, EstimateError> {
-        let integrand = Integrand {
+        self.estimates(&Integrand {
             domain: Domain::new(domain)?,
             outputs,
+            map: None,
             f,
-        };
+        })
+    }
+
+    pub(super) fn estimates(
+        &self,
+        integrand: &Integrand<impl Fn(&[f64], &mut [f64]) + Sync>,
+    ) -> Result<Vec<Estimate>, EstimateError> {
+        let (dimension, outputs) = (integrand.domain.dimension, integrand.outputs);
         // Each lane holds the moments of single values, and then those of pairs.
         let mut lanes = self.lanes(|| vec![Moments::new(); 2 * outputs]);
         let repeats = !matches!(self.points, Points::Random | Points::Antithetic);
@@ -204,8 +271,12 @@ impl MonteCarlo {
                             integrand.add(count, single, |points| rng.fill_uniform(points))
                         }
                         Points::Antithetic => integrand.add_pairs(count, pairs, single, rng),
+                        Points::Sobol => {
+                            let count = Sobol::LENGTH.min(1 << (total / LANES as u64).ilog2());
+                            integrand.add(count, single, Sobol::new(dimension)?.scrambled(rng))
+                        }
                         Points::Stratified => {
-                            let mut grid = Grid::new(domain.len(), total / LANES as u64);
+                            let mut grid = Grid::new(dimension, total / LANES as u64);
                             integrand.add(grid.cells(), single, |points| grid.fill(points, rng))
                         }
                     }
@@ -242,34 +313,41 @@ impl MonteCarlo {
 /// A walk through the cells of a grid.
 struct Grid {
     /// For each coordinate, the present cell and the number of cells.
-    axes: Vec<(u64, u64)>,
+    axes: Vec<(f64, f64)>,
 }
 
 impl Grid {
     /// The finest grid of at most `most` cells whose axes differ by at most one.
     fn new(dimension: usize, most: u64) -> Self {
         let side = ((most as f64).powf((dimension as f64).recip()) * (1.0 - 1e-12)).max(1.0) as u64;
-        let (mut axes, mut cells) = (vec![(0, side); dimension], side.pow(dimension as u32));
+        let (mut axes, mut cells) = (
+            vec![(0.0, side as f64); dimension],
+            side.pow(dimension as u32),
+        );
         for axis in &mut axes {
             if cells / side * (side + 1) <= most {
-                (axis.1, cells) = (side + 1, cells / side * (side + 1));
+                (axis.1, cells) = ((side + 1) as f64, cells / side * (side + 1));
             }
         }
         Self { axes }
     }
 
     fn cells(&self) -> u64 {
-        self.axes.iter().map(|axis| axis.1).product()
+        self.axes.iter().map(|axis| axis.1 as u64).product()
     }
 
     fn fill(&mut self, points: &mut [f64], rng: &mut Stream) {
         rng.fill_uniform(points);
         for point in points.chunks_exact_mut(self.axes.len()) {
-            let mut carry = true;
-            for (u, (cell, cells)) in point.iter_mut().zip(&mut self.axes) {
-                *u = ((*cell as f64 + *u) / *cells as f64).min(1.0 - f64::EPSILON / 2.0);
-                *cell = (*cell + u64::from(carry)) % *cells;
-                carry &= *cell == 0;
+            for (u, (cell, cells)) in point.iter_mut().zip(&self.axes) {
+                *u = ((cell + *u) / cells).min(1.0 - f64::EPSILON / 2.0);
+            }
+            for (cell, cells) in &mut self.axes {
+                *cell += 1.0;
+                if cell < cells {
+                    break;
+                }
+                *cell = 0.0;
             }
         }
     }

@@ -2,6 +2,9 @@
 
 mod controls;
 mod integrate;
+mod map;
+mod sobol;
+mod vegas;
 
 use std::fmt::Debug;
 
@@ -10,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Caution, Estimate, EstimateError, Moments, Stream};
 pub use integrate::Points;
+pub use sobol::Sobol;
+pub use vegas::Vegas;
 
 /// The work is cut into this many parts, each with its own stream, whatever the number of threads.
 pub(crate) const LANES: usize = 32;
