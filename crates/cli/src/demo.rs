@@ -6,9 +6,10 @@ use anyhow::Result;
 use regression::{Family, Regression, Spec};
 use serde::Serialize;
 
-use crate::fit::{Outcome, sample};
+use crate::fit::Outcome;
 use crate::fit_args::SamplerArgs;
 use crate::output::{Output, note};
+use crate::overseer::sample;
 
 const ROWS: usize = 100_000;
 const PREDICTORS: usize = 10;
@@ -26,7 +27,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     ));
     let (table, truth) = regression::simulate_table(ROWS, PREDICTORS, options.seed)?;
     let model = Regression::new(table, &Spec::new(Family::Logistic, "y"))?;
-    let fit = sample(&model, &options)?;
+    let fit = sample(&model, &options, None, None)?;
     output.print(&Demo {
         outcome: Outcome::new(&model, &options, &fit, 0.0),
         truth,

@@ -1,91 +1,180 @@
 //! `ergodic fit`.
 
 use std::fmt;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use diagnostics::Summary;
 use formats::{RunFolder, RunHeader};
-use mc_core::Bias;
+use mc_core::{Bias, Cluster};
 use regression::{Fit, FitOptions, Regression, Sampler, Score, Tuning};
 use serde::Serialize;
 
 use crate::fit_args::Args;
-use crate::output::{Output, note};
-use crate::predict::{RunRecord, unnamed_columns};
-use crate::progress::Bar;
+use crate::output::Output;
+use crate::overseer::{Keeping, sample};
+use crate::record::{Fitted, RunRecord, unnamed_columns};
 use crate::report;
 
-pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
-    let options = args.sampler.options()?;
-    let spec = args.spec()?;
+/// It is written last, so it marks a run as finished.
+pub(crate) const SUMMARY: &str = "summary.json";
+
+/// The processes that share a fit, if there are several.
+pub(crate) type Ranks<'a> = Option<&'a dyn Cluster>;
+
+/// Whether this process is the one that prints and writes.
+pub(crate) fn leads(ranks: Ranks<'_>) -> bool {
+    ranks.is_none_or(|cluster| cluster.rank() == 0)
+}
+
+pub(crate) fn run(args: &Args, output: Output, ranks: Ranks<'_>) -> Result<bool> {
+    let record = RunRecord::new(args)?;
     // An existing run is refused before the work, not after it.
     let folder = args
         .out
         .as_ref()
+        .filter(|_| leads(ranks))
         .map(|path| RunFolder::create(path, args.force))
         .transpose()?;
+    if let Some(folder) = folder.as_ref().filter(|folder| !folder.holds_earlier_run()) {
+        folder.write_json(RunRecord::FILE, &record)?;
+    }
+    carry_out(record, folder.as_ref(), output, ranks).inspect_err(|_| {
+        // With nothing to resume, the folder should not stand in the way of a corrected command.
+        folder
+            .iter()
+            .filter(|folder| {
+                !folder.has_checkpoint() && !folder.path().join("chain-1.csv").exists()
+            })
+            .for_each(|folder| folder.remove(RunRecord::FILE));
+    })
+}
+
+/// Fits what `record` describes, from the folder's checkpoint if it has one.
+pub(crate) fn carry_out(
+    mut record: RunRecord,
+    folder: Option<&RunFolder>,
+    output: Output,
+    ranks: Ranks<'_>,
+) -> Result<bool> {
     let began = Instant::now();
-    let table = formats::read_table(&args.table, &args.file.options())?;
-    let unnamed = unnamed_columns(&table);
-    let model = Regression::new(table, &spec)?;
-    let record = RunRecord::new(args.file.options(), unnamed, model.encoding());
-    let test = args
+    let table = formats::read_table(&record.data, &record.table)?;
+    let unnamed_columns = unnamed_columns(&table);
+    let model = Regression::new(table, &record.spec)?;
+    let fingerprint = if folder.is_some() {
+        format!("{:016x}", model.fingerprint())
+    } else {
+        String::new()
+    };
+    ensure!(
+        folder.is_none()
+            || record
+                .fitted
+                .as_ref()
+                .is_none_or(|before| before.fingerprint == fingerprint),
+        "{} has changed since the run began; restore it, name its copy with --table, or fit again with --force",
+        record.data.display()
+    );
+    let fitted = Fitted {
+        fingerprint,
+        unnamed_columns,
+        encoding: model.encoding().clone(),
+    };
+    let test = record
         .test
         .as_ref()
-        .map(|path| record.read_table(path, None))
+        .map(|path| fitted.read_table(path, &record.table))
         .transpose()?;
     if let Some(test) = &test {
-        model.encoding().check_held_out(test, spec.drop_missing)?;
+        model
+            .encoding()
+            .check_held_out(test, record.spec.drop_missing)?;
     }
+    record.fitted = Some(fitted);
     let read_seconds = began.elapsed().as_secs_f64();
-    let fit = sample(&model, &options)?;
-    let mut outcome = Outcome::new(&model, &options, &fit, read_seconds);
+
+    let interval = Duration::try_from_secs_f64(record.checkpoint_seconds).unwrap_or(Duration::MAX);
+    let keeping = folder
+        .map(|folder| Keeping::new(folder, &record, interval))
+        .transpose()?;
+    let fit = match (sample(&model, &record.options, keeping, ranks), folder) {
+        (Err(error), Some(folder))
+            if folder.has_checkpoint()
+                && matches!(
+                    error.downcast_ref(),
+                    Some(regression::Error::Interrupted | regression::Error::Table(_))
+                ) =>
+        {
+            return Err(anyhow!(
+                "{error}; `ergodic resume {}` goes on from the last checkpoint",
+                folder.path().display()
+            ));
+        }
+        (Err(error), _)
+            if !leads(ranks)
+                && matches!(error.downcast_ref(), Some(regression::Error::Interrupted)) =>
+        {
+            return Ok(true);
+        }
+        (outcome, _) => outcome?,
+    };
+    if !leads(ranks) {
+        return Ok(true);
+    }
+    let mut outcome = Outcome::new(&model, &record.options, &fit, read_seconds);
     // A failure to score is reported last, so that it does not cost the fit.
-    let score = test.map(|test| model.encoding().score(&fit.draws, &test, spec.drop_missing));
+    let score = test.map(|test| {
+        model
+            .encoding()
+            .score(&fit.draws, &test, record.spec.drop_missing)
+    });
     let scored = score.transpose().map(|score| outcome.test = score);
     // Whichever of the two fails, the other still holds the result.
     let printed = output.print(&outcome);
-    if let Some(folder) = folder {
-        let Tuning { warmup, thin, .. } = fit.tuning;
-        let header = RunHeader {
-            sampler: fit.sampler.name().into(),
-            seed: options.seed,
-            warmup,
-            thin,
-        };
-        folder.write_draws(&fit.draws, &header)?;
-        folder.write_json(RunRecord::FILE, &record)?;
-        folder.write_json("summary.json", &outcome)?;
-        let facts = [
-            ("Sampler", header.sampler),
-            ("Rows", outcome.rows.to_string()),
-            ("Chains", outcome.chains.to_string()),
-            ("Draws per chain", outcome.draws.to_string()),
-            ("Seed", outcome.seed.to_string()),
-        ];
-        let page = report::Page {
-            title: &format!("Fit to {}", args.table.display()),
-            facts: facts.map(|(name, value)| (name.into(), value)).into(),
-            draws: &fit.draws,
-            burn_in: 0,
-            summary: &fit.summary,
-            ksd_trace: None,
-        };
-        folder.write_text("report.html", &report::render(&page)?)?;
-    }
+    folder
+        .iter()
+        .try_for_each(|folder| write_results(folder, &record, &fit, &outcome))?;
     scored?;
     printed.map(|()| fit.summary.verdict.ok)
 }
 
-/// Fits `model` with its notes and progress on standard error.
-pub(crate) fn sample(model: &Regression, options: &FitOptions) -> Result<Fit> {
-    model.notes().iter().for_each(|line| note(line));
-    let bar = Bar::new()?;
-    let fit = model.fit_watched(options, |status| bar.show(status))?;
-    drop(bar);
-    fit.notes.iter().for_each(|line| note(line));
-    Ok(fit)
+fn write_results(
+    folder: &RunFolder,
+    record: &RunRecord,
+    fit: &Fit,
+    outcome: &Outcome<'_>,
+) -> Result<()> {
+    let Tuning { warmup, thin, .. } = fit.tuning;
+    let header = RunHeader {
+        sampler: fit.sampler.name().into(),
+        seed: outcome.seed,
+        warmup,
+        thin,
+    };
+    folder.write_draws(&fit.draws, &header)?;
+    folder.write_json(RunRecord::FILE, record)?;
+    let facts = [
+        ("Sampler", header.sampler),
+        ("Rows", outcome.rows.to_string()),
+        ("Chains", outcome.chains.to_string()),
+        ("Draws per chain", outcome.draws.to_string()),
+        ("Seed", outcome.seed.to_string()),
+    ];
+    let page = report::Page {
+        title: &format!(
+            "Fit to {}",
+            record.data.file_name().unwrap_or_default().display()
+        ),
+        facts: facts.map(|(name, value)| (name.into(), value)).into(),
+        draws: &fit.draws,
+        burn_in: 0,
+        summary: &fit.summary,
+        ksd_trace: None,
+    };
+    folder.write_text("report.html", &report::render(&page)?)?;
+    folder.write_json(SUMMARY, outcome)?;
+    folder.remove_checkpoint();
+    Ok(())
 }
 
 /// What `fit` prints, and keeps as `summary.json`.
@@ -164,9 +253,16 @@ impl fmt::Display for Outcome<'_> {
         {
             write!(f, "Step size {step_size:.2e}, batches of {batch} rows.")?;
             if !bias.unstable {
-                let largest = |biases: &[f64]| biases.iter().fold(0.0, |most: f64, bias| most.max(bias.abs()));
+                let largest = |biases: &[f64]| {
+                    biases
+                        .iter()
+                        .fold(0.0, |most: f64, bias| most.max(bias.abs()))
+                };
                 let (mean, sd) = (largest(&bias.mean), 100.0 * largest(&bias.sd));
-                write!(f, " Estimated bias: up to {mean:.3} sd in a mean and {sd:.1}% in an sd.")?;
+                write!(
+                    f,
+                    " Estimated bias: up to {mean:.3} sd in a mean and {sd:.1}% in an sd."
+                )?;
             }
             writeln!(f)?;
         }

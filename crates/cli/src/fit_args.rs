@@ -27,6 +27,16 @@ pub(crate) struct Args {
     /// Replace a run that is already in the folder
     #[arg(long, requires = "out", help_heading = "Output")]
     pub(crate) force: bool,
+    /// Seconds between checkpoints, from which `ergodic resume` goes on; 0 is after every round
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value_t = 5.0,
+        requires = "out",
+        help_heading = "Output"
+    )]
+    #[arg(value_parser = |text: &str| if text == "0" { Ok(0.0) } else { positive(text) })]
+    pub(crate) checkpoint_every: f64,
 }
 
 #[derive(clap::Args)]

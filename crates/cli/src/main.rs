@@ -7,10 +7,14 @@ mod fit;
 mod fit_args;
 mod markov;
 mod output;
+mod overseer;
 mod pagerank;
 mod predict;
 mod progress;
+mod record;
 mod report;
+mod resume;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -52,6 +56,8 @@ enum Command {
     Pagerank(pagerank::Args),
     /// Predict for new rows from a run folder, with 90% intervals
     Predict(predict::Args),
+    /// Finish an interrupted fit, with the draws that it would have had
+    Resume(resume::Args),
 }
 
 impl Program {
@@ -77,7 +83,8 @@ impl Program {
             .install(|| match self.command {
                 Command::Demo(args) => demo::run(&args, output),
                 Command::Diagnose(args) => diagnose::run(&args, output),
-                Command::Fit(args) => fit::run(&args, output),
+                Command::Fit(args) => fit::run(&args, output, None),
+                Command::Resume(args) => resume::run(&args, output, None),
                 Command::Markov(args) => markov::run(&args, output),
                 Command::Pagerank(args) => pagerank::run(&args, output),
                 Command::Predict(args) => predict::run(&args, output),

@@ -1,17 +1,16 @@
-//! `ergodic predict`, and the record of a run that it reads.
+//! `ergodic predict`.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use formats::{Table, TableOptions, encode_name};
-use regression::{Encoding, Expected, Family, Level, Prediction};
-use serde::{Deserialize, Serialize};
+use regression::{Expected, Family, Level, Prediction};
+use serde::Serialize;
 
 use crate::fit_args::FileArgs;
 use crate::output::{Output, note};
-
-const FORMAT_VERSION: u64 = 1;
+use crate::record::RunRecord;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,79 +28,22 @@ pub(crate) struct Args {
     file: FileArgs,
 }
 
-/// `run.json`: what it takes, beside the draws, to treat a new table as the fitted one was.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct RunRecord {
-    format_version: u64,
-    table: TableOptions,
-    /// How many columns the fitted table had, if they were known only by position.
-    unnamed_columns: Option<usize>,
-    encoding: Encoding,
-}
-
-/// How many columns `table` has, if they are known only by position.
-pub(crate) fn unnamed_columns(table: &Table) -> Option<usize> {
-    table.is_positional().then(|| table.names().len())
-}
-
-impl RunRecord {
-    pub(crate) const FILE: &str = "run.json";
-
-    pub(crate) fn new(
-        table: TableOptions,
-        unnamed_columns: Option<usize>,
-        encoding: &Encoding,
-    ) -> Self {
-        Self {
-            format_version: FORMAT_VERSION,
-            table,
-            unnamed_columns,
-            encoding: encoding.clone(),
-        }
-    }
-
-    fn read(folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            format_version: u64,
-        }
-        let path = folder.join(Self::FILE);
-        let file = path.display();
-        let bytes = std::fs::read(&path).map_err(|cause| {
-            anyhow!("{file}: {cause}; name a folder written by `ergodic fit --out`")
-        })?;
-        let damaged = |cause| anyhow!("{file} is damaged: {cause}; fit the model again");
-        let Version { format_version } = serde_json::from_slice(&bytes).map_err(damaged)?;
-        ensure!(
-            format_version <= FORMAT_VERSION,
-            "{file} has format version {format_version}, but this program reads up to {FORMAT_VERSION}; use a newer ergodic, or fit the model again"
-        );
-        serde_json::from_slice(&bytes).map_err(damaged)
-    }
-
-    /// Reads another table for this model, by default as the fitted one was read.
-    pub(crate) fn read_table(&self, path: &Path, options: Option<&TableOptions>) -> Result<Table> {
-        let table = formats::read_table(path, options.unwrap_or(&self.table))?;
-        // Without names, a column left out would silently shift those after it.
-        if let (Some(fitted), Some(found)) = (self.unnamed_columns, unnamed_columns(&table)) {
-            let lacks_last_response =
-                found + 1 == fitted && self.encoding.response == format!("V{fitted}");
-            ensure!(
-                found == fitted || lacks_last_response,
-                "{} has {found} unnamed columns, but the fitted table had {fitted}; keep each column in its place, the response's too",
-                table.source()
-            );
-        }
-        Ok(table)
-    }
-}
-
 pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     let record = RunRecord::read(&args.dir)?;
+    let finished = record
+        .fitted
+        .as_ref()
+        .filter(|_| args.dir.join(crate::fit::SUMMARY).exists());
+    let fitted = finished.with_context(|| {
+        format!(
+            "the run in {0} has no summary.json, so it is unfinished; see `ergodic resume {0}`",
+            args.dir.display()
+        )
+    })?;
     let options = Some(args.file.options()).filter(|given| *given != TableOptions::default());
-    let table = record.read_table(&args.table, options.as_ref())?;
+    let table = fitted.read_table(&args.table, options.as_ref().unwrap_or(&record.table))?;
     let run = formats::read_draws(&[&args.dir], &Default::default())?;
-    let encoding = &record.encoding;
+    let encoding = &fitted.encoding;
     let predictions = encoding.predict(&run.draws, &table, args.drop_missing)?;
     run.notes.iter().for_each(|line| note(line));
     if let (Family::Logistic, [_, event]) = (encoding.family, &encoding.classes[..]) {

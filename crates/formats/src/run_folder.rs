@@ -12,7 +12,8 @@ use serde::Serialize;
 use crate::{Error, RunHeader, write_stan_csv};
 
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
-const RUN_FILES: [&str; 3] = ["summary.json", "run.json", "report.html"];
+const RUN_FILES: [&str; 4] = ["summary.json", "run.json", "report.html", CHECKPOINT];
+const CHECKPOINT: &str = "checkpoint.bin";
 
 /// The N of `chain-N.csv`.
 pub(crate) fn chain_number(name: &str) -> Option<u32> {
@@ -45,6 +46,8 @@ pub struct RunFolder {
     path: PathBuf,
     force: bool,
     written: Mutex<HashSet<String>>,
+    /// Keeps other processes out for as long as this one lives.
+    _lock: Option<File>,
 }
 
 impl RunFolder {
@@ -54,10 +57,11 @@ impl RunFolder {
     /// # Errors
     /// If the folder cannot be written, or holds a run and `force` is false.
     pub fn create(path: impl AsRef<Path>, force: bool) -> Result<Self, Error> {
-        let folder = Self {
+        let mut folder = Self {
             path: path.as_ref().into(),
             force,
             written: Mutex::default(),
+            _lock: None,
         };
         if folder.path.is_file() {
             return Err(Error::file(
@@ -67,9 +71,123 @@ impl RunFolder {
         }
         fs::create_dir_all(&folder.path)
             .map_err(|cause| Error::io(folder.path.display(), cause))?;
+        folder._lock = folder.lock()?;
         folder.earlier_run()?;
         folder.stage(RUN_FILES[0], |_| Ok(()))?;
         Ok(folder)
+    }
+
+    /// Takes up the run that is in `path`, to go on with it. Its files are replaced one by one.
+    ///
+    /// # Errors
+    /// If the folder cannot be written, or another process is at work in it.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let folder = Self::create(path, true)?;
+        let own = folder.earlier_run()?.into_iter().collect();
+        Ok(Self {
+            written: Mutex::new(own),
+            ..folder
+        })
+    }
+
+    /// Also clears away what a killed process had staged. Not every file system has locks, so only a refusal counts.
+    fn lock(&self) -> Result<Option<File>, Error> {
+        let handle = File::open(&self.path).ok();
+        match handle.as_ref().map(File::try_lock) {
+            Some(Err(fs::TryLockError::WouldBlock)) => Err(Error::file(
+                self.path.display(),
+                "another process is writing a run here; wait for it, or stop it",
+            )),
+            Some(Ok(())) => {
+                let staged = |name: &str| {
+                    Some(belongs_to_a_run(
+                        name.strip_prefix('.')?
+                            .strip_suffix(".tmp")?
+                            .rsplit_once('.')?
+                            .0,
+                    ))
+                };
+                for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
+                    if entry.file_name().to_str().and_then(staged) == Some(true) {
+                        let _ = fs::remove_file(entry.path());
+                    }
+                }
+                Ok(handle)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether a run is there that the first write will replace.
+    pub fn holds_earlier_run(&self) -> bool {
+        self.owned().is_empty() && self.earlier_run().is_ok_and(|names| !names.is_empty())
+    }
+
+    fn owned(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Replaces `checkpoint.bin` with `contents`, behind a version and a checksum.
+    ///
+    /// # Errors
+    /// If it cannot be written, as on a full disk. The checkpoint before it then stays.
+    pub fn write_checkpoint(&self, contents: &[u8]) -> Result<(), Error> {
+        let write = |file: &mut File| {
+            file.write_all(&crate::checkpoint::header(contents))
+                .and_then(|()| file.write_all(contents))
+        };
+        self.publish(&[self.stage(CHECKPOINT, write)?])
+    }
+
+    /// The contents of this run's checkpoint, if it has one.
+    ///
+    /// # Errors
+    /// If it is damaged, or of a later version.
+    pub fn read_checkpoint(&self) -> Result<Option<Vec<u8>>, Error> {
+        if !self.has_checkpoint() {
+            return Ok(None);
+        }
+        let path = self.path.join(CHECKPOINT);
+        let file = fs::read(&path).map_err(|cause| self.failure(CHECKPOINT, cause))?;
+        Ok(Some(
+            crate::checkpoint::contents(&file)
+                .map_err(|problem| Error::file(path.display(), problem))?
+                .to_vec(),
+        ))
+    }
+
+    /// Whether this run has a checkpoint.
+    pub fn has_checkpoint(&self) -> bool {
+        self.owned().contains(CHECKPOINT)
+    }
+
+    /// Removes the checkpoint of a run that is finished. One that stays does no harm.
+    pub fn remove_checkpoint(&self) {
+        self.remove(CHECKPOINT);
+    }
+
+    /// Removes the file `name` if this run wrote it, as far as that can be done.
+    pub fn remove(&self, name: &str) {
+        if self.owned().remove(name) {
+            let _ = fs::remove_file(self.path.join(name));
+        }
+    }
+
+    /// Adds each chain's draws from the `first` on to the files of [`write_draws`](Self::write_draws).
+    ///
+    /// # Errors
+    /// If a file cannot be written.
+    pub fn append_draws(&self, draws: &Draws, first: usize) -> Result<(), Error> {
+        (1..)
+            .zip(draws.statistics().chains().iter().zip(draws.chains()))
+            .try_for_each(|(chain, (statistics, parameters))| {
+                let name = format!("chain-{chain}.csv");
+                let file = File::options().append(true).open(self.path.join(&name));
+                file.and_then(|file| {
+                    crate::stan::write_rows(io::BufWriter::new(file), statistics, parameters, first)
+                })
+                .map_err(|cause| self.failure(&name, cause))
+            })
     }
 
     /// The folder.
@@ -156,7 +274,7 @@ impl RunFolder {
     }
 
     fn publish(&self, files: &[Staged]) -> Result<(), Error> {
-        let mut written = self.written.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut written = self.owned();
         if written.is_empty() {
             // All of the earlier run goes first, so that the folder never mixes two runs.
             for name in self.earlier_run()? {

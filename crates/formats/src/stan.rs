@@ -68,7 +68,22 @@ pub fn write_stan_csv(
         .chain(draws.names().iter().map(|name| encode_name(name)))
         .collect();
     writeln!(out, "{}", names.join(","))?;
-    for (statistics, parameters) in statistics.rows().into_iter().zip(parameters.rows()) {
+    write_rows(out, statistics, parameters, 0)
+}
+
+/// Writes a chain's draws from the `first` on.
+pub(crate) fn write_rows(
+    mut out: BufWriter<impl Write>,
+    statistics: &ndarray::Array2<f64>,
+    parameters: &ndarray::Array2<f64>,
+    first: usize,
+) -> io::Result<()> {
+    for (statistics, parameters) in statistics
+        .rows()
+        .into_iter()
+        .zip(parameters.rows())
+        .skip(first)
+    {
         for (column, &value) in statistics.iter().chain(parameters).enumerate() {
             if column > 0 {
                 out.write_all(b",")?;

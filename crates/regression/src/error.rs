@@ -24,6 +24,12 @@ pub enum Error {
     /// The sampler cannot be tuned.
     #[error(transparent)]
     Tuning(#[from] langevin::Error),
+    /// A checkpoint does not belong to this fit.
+    #[error("the checkpoint cannot be used: {0}")]
+    Checkpoint(String),
+    /// The supervisor ordered a stop, and was handed a snapshot.
+    #[error("the fit was interrupted")]
+    Interrupted,
     /// A chain failed.
     #[error(transparent)]
     Run(#[from] mc_core::RunError),

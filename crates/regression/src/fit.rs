@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use diagnostics::{Summary, summarize};
 use langevin::Laplace;
-use mc_core::{Draws, Progress, Settings};
+use mc_core::{Cluster, Draws, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Job, settings};
-use crate::{Error, FitOptions, Regression, Sampler};
+use crate::{Error, FitOptions, Regression, Sampler, Status, Supervisor};
 
 /// The settings that a fit ran with, given or chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,32 +56,27 @@ pub struct Fit {
     pub sampling_seconds: f64,
 }
 
-/// Where a fit stands, for a progress display.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Status {
-    /// What each chain has done.
-    pub progress: Progress,
-    /// The steps that each chain is expected to take in all. It grows if the ESS falls short.
-    pub steps: u64,
-}
-
 impl Regression {
     /// Samples the posterior and summarises it. Read `summary.verdict` before trusting the numbers.
     ///
     /// # Errors
     /// If the options make no sense, the posterior has no mode, or a step size given is unstable.
     pub fn fit(&self, options: &FitOptions) -> Result<Fit, Error> {
-        self.fit_watched(options, |_| ())
+        self.fit_supervised(options, &mut |_: Status| (), None)
     }
 
-    /// As [`fit`](Self::fit), calling `watch` after every round of steps.
+    /// As [`fit`](Self::fit), under a `supervisor` that may watch, save, stop or resume it.
+    ///
+    /// With a `cluster`, every rank makes this call on the same model and options, and runs its share of the chains.
+    /// Each gets the fit that one process would.
     ///
     /// # Errors
-    /// As [`fit`](Self::fit).
-    pub fn fit_watched(
+    /// As [`fit`](Self::fit); and if the supervisor stops the fit, fails to save, or has another fit's checkpoint.
+    pub fn fit_supervised(
         &self,
         options: &FitOptions,
-        mut watch: impl FnMut(Status),
+        supervisor: &mut dyn Supervisor,
+        cluster: Option<&dyn Cluster>,
     ) -> Result<Fit, Error> {
         let began = Instant::now();
         options.check()?;
@@ -95,12 +90,16 @@ impl Regression {
             model: self,
             options,
             laplace: &laplace,
-            watch: &mut watch,
+            supervisor,
+            cluster,
+            resumed: None,
+            plan: None,
             began,
             warmup_seconds: 0.0,
             rows_visited,
             notes,
         };
+        job.load()?;
         let (sampler, draws, tuning) = job.sample(options.sampler)?;
         let Job {
             warmup_seconds,

@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use diagnostics::StopRule;
 use langevin::{Laplace, Method, Posterior};
-use mc_core::{Draws, Kernel, Recorder, Run, Settings};
+use mc_core::{Cluster, Draws, Settings};
 use mcmc::{Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Trajectory};
 
-use crate::{Error, FitOptions, Precondition, Regression, Sampler, Status, Tuning};
+use crate::supervise::Saved;
+use crate::{Error, FitOptions, Precondition, Regression, Sampler, Supervisor, Tuning};
 
 /// The most numbers that a fit keeps: 4 GB of draws.
 const MAX_VALUES: u64 = 500_000_000;
@@ -15,6 +15,9 @@ const MAX_VALUES: u64 = 500_000_000;
 const DRAWS_PER_ESS: f64 = 100.0;
 /// The mode and its curvature leave NUTS little to learn.
 const NUTS_WARMUP: u64 = 300;
+
+/// Rows × parameters × steps in a round.
+const ROUND_CELLS: usize = 30_000_000;
 
 /// The sampler that ran, its draws and its settings.
 pub(crate) type Sampled = (Sampler, Draws, Tuning);
@@ -52,7 +55,12 @@ pub(crate) struct Job<'a> {
     pub(crate) model: &'a Regression,
     pub(crate) options: &'a FitOptions,
     pub(crate) laplace: &'a Laplace,
-    pub(crate) watch: &'a mut dyn FnMut(Status),
+    pub(crate) supervisor: &'a mut dyn Supervisor,
+    pub(crate) cluster: Option<&'a dyn Cluster>,
+    /// The checkpoint to go on from, until a run takes it up.
+    pub(crate) resumed: Option<Saved>,
+    /// What a checkpoint keeps of the plan that is being run.
+    pub(crate) plan: Option<(f64, u64)>,
     pub(crate) began: Instant,
     pub(crate) warmup_seconds: f64,
     /// Rows visited outside the run whose draws are kept.
@@ -65,11 +73,14 @@ impl Job<'_> {
         let step_size = self.options.step_size;
         let (draws, tuning) = match sampler {
             Sampler::Auto => return self.choose(),
-            Sampler::Nuts => self.hamiltonian(NoUTurn::default(), step_size, 1, NUTS_WARMUP)?,
+            Sampler::Nuts => {
+                self.hamiltonian(sampler, NoUTurn::default(), step_size, 1, NUTS_WARMUP)?
+            }
             Sampler::Mala => {
                 // An independent draw takes about d^(1/3) steps, and MALA's h is the square of a leapfrog step.
                 let thin = (self.laplace.mode.len() as f64).cbrt().ceil() as u64 + 1;
                 self.hamiltonian(
+                    sampler,
                     OneStep::default(),
                     step_size.map(f64::sqrt),
                     thin,
@@ -77,12 +88,23 @@ impl Job<'_> {
                 )?
             }
             Sampler::Rwm => self.random_walk()?,
-            Sampler::Sg => self.stochastic(Method::Kinetic)?,
-            Sampler::Sgld => self.stochastic(Method::Sgld)?,
-            Sampler::Sghmc => self.stochastic(Method::Sghmc)?,
-            Sampler::Sgnht => self.stochastic(Method::Sgnht)?,
+            Sampler::Sg => self.stochastic(sampler, Method::Kinetic)?,
+            Sampler::Sgld => self.stochastic(sampler, Method::Sgld)?,
+            Sampler::Sghmc => self.stochastic(sampler, Method::Sghmc)?,
+            Sampler::Sgnht => self.stochastic(sampler, Method::Sgnht)?,
         };
         Ok((sampler, draws, tuning))
+    }
+
+    /// The steps in a round of a sampler that reads every row: few enough that a signal is soon answered.
+    fn exact_round(&self) -> u64 {
+        (ROUND_CELLS
+            / self
+                .model
+                .rows()
+                .saturating_mul(self.laplace.mode.len())
+                .max(1))
+        .clamp(1, 100) as u64
     }
 
     pub(crate) fn metric(&self) -> Result<Metric, Error> {
@@ -98,27 +120,28 @@ impl Job<'_> {
 
     fn hamiltonian<R>(
         &mut self,
+        sampler: Sampler,
         trajectory: R,
         leapfrog_step: Option<f64>,
         thin: u64,
         warmup: u64,
     ) -> Result<(Draws, Tuning), Error>
     where
-        R: Trajectory + Clone + Send,
+        R: Trajectory + Clone + Send + serde::Serialize + serde::de::DeserializeOwned,
     {
         let (options, dimension) = (self.options, self.laplace.mode.len());
-        let settings = settings(options, dimension, thin, warmup)?;
+        let settings = settings(options, dimension, thin, warmup)?.round(self.exact_round());
         let step_size = leapfrog_step.unwrap_or((dimension as f64).powf(-0.25));
         let kernel = Hamiltonian::new(trajectory, step_size).with_metric(self.metric()?);
         let target = Posterior(&*self.model.potential);
         let draws = if leapfrog_step.is_some() {
-            self.run(&target, kernel, settings)?
+            self.run(sampler, &target, kernel, settings)?
         } else {
             let mut kernel = kernel.adaptive();
             if options.precondition.is_some() {
                 kernel.adaptation.metric = MetricKind::Fixed;
             }
-            self.run(&target, kernel, settings)?
+            self.run(sampler, &target, kernel, settings)?
         };
         Ok((draws, Tuning::exact(settings, options)))
     }
@@ -130,57 +153,22 @@ impl Job<'_> {
             dimension,
             2 * dimension as u64 + 2,
             1000 + 200 * dimension as u64,
-        )?;
+        )?
+        .round(self.exact_round());
         let scale = options
             .step_size
             .unwrap_or(RandomWalk::best_scale(dimension));
         let walk = RandomWalk::new(scale).with_metric(self.metric()?);
         let target = Posterior(&*self.model.potential);
         let draws = if options.step_size.is_some() {
-            self.run(&target, Metropolis::new(walk), settings)?
+            self.run(Sampler::Rwm, &target, Metropolis::new(walk), settings)?
         } else {
             let mut kernel = walk.adaptive();
             if options.precondition.is_some() {
                 kernel.adaptation = mcmc::WalkTuner::scale_only();
             }
-            self.run(&target, kernel, settings)?
+            self.run(Sampler::Rwm, &target, kernel, settings)?
         };
         Ok((draws, Tuning::exact(settings, options)))
-    }
-
-    pub(crate) fn run<T: Sync + ?Sized, K>(
-        &mut self,
-        target: &T,
-        kernel: K,
-        settings: Settings,
-    ) -> Result<Draws, mc_core::RunError>
-    where
-        K: Kernel<T, State = [f64]> + Clone + Send,
-    {
-        let model = self.model;
-        let recorder = Recorder::derived(self.model.names(), |theta: &[f64], row| {
-            model.to_parameters(theta, row)
-        });
-        let mut run = Run::new(target, kernel, self.laplace.start(), recorder, settings)?;
-        self.warmup_seconds = self.began.elapsed().as_secs_f64();
-        let mut rule = self
-            .options
-            .draws
-            .is_none()
-            .then(|| StopRule::new(self.options.ess));
-        run.until(|run| {
-            let progress = run.progress();
-            if progress.steps <= settings.warmup {
-                self.warmup_seconds = self.began.elapsed().as_secs_f64();
-            }
-            let expected = rule
-                .as_ref()
-                .map_or(u64::MAX, |rule| rule.next_look() as u64);
-            let steps = settings.draws(expected.min(settings.draws)).steps();
-            (self.watch)(Status { progress, steps });
-            rule.as_mut()
-                .is_some_and(|rule| rule.reached(run.observers().map(Recorder::values)))
-        })?;
-        run.into_draws()
     }
 }

@@ -24,6 +24,8 @@ pub struct Regression {
     pub(crate) rows_visited: u64,
     encoding: Encoding,
     notes: Vec<String>,
+    prior_sd: Option<f64>,
+    fingerprint: std::sync::OnceLock<u64>,
 }
 
 impl Regression {
@@ -79,6 +81,8 @@ impl Regression {
             potential,
             columns,
             rows_visited: 0,
+            prior_sd: spec.prior_sd,
+            fingerprint: Default::default(),
             encoding,
             notes,
         };
@@ -90,6 +94,36 @@ impl Regression {
     /// How the table became a design.
     pub fn encoding(&self) -> &Encoding {
         &self.encoding
+    }
+
+    /// A hash of the family, prior, names and every number in use, which ties a checkpoint to its model. The first
+    /// call reads all rows.
+    pub fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| {
+            let (design, observed) = (self.potential.design(), self.potential.observations());
+            let (mut hash, mut buffer, mut used) =
+                (xxhash_rust::xxh3::Xxh3::new(), Vec::new(), Vec::new());
+            hash.update(
+                &postcard::to_stdvec(&(self.encoding.family, self.prior_sd, self.names()))
+                    .unwrap_or_default(),
+            );
+            for row in 0..design.rows() {
+                let (values, offset) = (
+                    design.row(row, &mut buffer),
+                    observed.offsets.as_ref().map_or(0.0, |all| all[row]),
+                );
+                let numbers = self.columns.iter().map(|&column| values[column]).chain([
+                    observed.responses[row],
+                    observed.weight(row),
+                    offset,
+                ]);
+                used.clear();
+                // Adding 0 makes one number of 0 and -0.
+                used.extend(numbers.map(|number| (number + 0.0).to_le_bytes()));
+                hash.update(used.as_flattened());
+            }
+            hash.digest()
+        })
     }
 
     /// The parameters' names.

@@ -1,7 +1,7 @@
 //! Stochastic-gradient fits, and the choice between them and NUTS.
 
 use langevin::{Method, Plan, Wishes};
-use mc_core::{Draws, Settings};
+use mc_core::Draws;
 use mcmc::Metric;
 
 use crate::job::{Job, Sampled, settings};
@@ -28,34 +28,60 @@ impl Job<'_> {
         })
     }
 
-    pub(crate) fn stochastic(&mut self, method: Method) -> Result<(Draws, Tuning), Error> {
-        let plan = Plan::new(
-            &*self.model.potential,
-            self.laplace,
-            &self.wishes(method)?,
-            self.options.seed,
-        )?;
-        self.run_plan(plan)
+    pub(crate) fn stochastic(
+        &mut self,
+        sampler: Sampler,
+        method: Method,
+    ) -> Result<(Draws, Tuning), Error> {
+        let mut plan = self.make_plan(&self.wishes(method)?)?;
+        let outcome = self.run_plan(sampler, &mut plan);
+        self.rows_visited += plan.rows_visited;
+        outcome
     }
 
-    fn run_plan(&mut self, mut plan: Plan) -> Result<(Draws, Tuning), Error> {
+    /// A resumed fit takes its step size from the checkpoint, and repeats no trial.
+    fn make_plan(&self, wishes: &Wishes) -> Result<Plan, Error> {
+        let (potential, seed) = (&*self.model.potential, self.options.seed);
+        let Some(saved) = self.resumed.as_ref().and_then(|saved| saved.plan) else {
+            return Ok(Plan::new(potential, self.laplace, wishes, seed)?);
+        };
+        let mut plan = Plan::predicted(potential, self.laplace, wishes, seed)?;
+        (plan.step_size, plan.rows_visited) = saved;
+        Ok(plan)
+    }
+
+    fn run_plan(&mut self, sampler: Sampler, plan: &mut Plan) -> Result<(Draws, Tuning), Error> {
         let (options, potential) = (self.options, &*self.model.potential);
         let base = settings(options, self.laplace.mode.len(), 1, 0)?;
-        let settings = |plan: &Plan| {
-            base.thin(options.thin.unwrap_or(plan.relaxation_steps()))
-                .warmup(options.warmup.unwrap_or(plan.warmup_steps()))
-        };
-        let draws = plan.run(|plan| self.run(potential, plan.kernel(), settings(plan)))?;
-        let Settings { warmup, thin, .. } = settings(&plan);
-        Ok((
-            draws,
-            Tuning {
-                warmup,
-                thin,
-                step_size: Some(plan.step_size),
-                batch_size: Some(plan.batch_size),
-            },
-        ))
+        loop {
+            let (thin, warmup) = (
+                options.thin.unwrap_or(plan.relaxation_steps()),
+                options.warmup.unwrap_or(plan.warmup_steps()),
+            );
+            self.plan = Some((plan.step_size, plan.rows_visited));
+            let outcome = match self.run(
+                sampler,
+                potential,
+                plan.kernel(),
+                base.thin(thin).warmup(warmup),
+            ) {
+                Ok(draws) => Ok(draws),
+                Err(Error::Run(error)) => Err(error),
+                Err(error) => return Err(error),
+            };
+            self.plan = None;
+            if !plan.review(outcome.as_ref()) {
+                return Ok((
+                    outcome?,
+                    Tuning {
+                        warmup,
+                        thin,
+                        step_size: Some(plan.step_size),
+                        batch_size: Some(plan.batch_size),
+                    },
+                ));
+            }
+        }
     }
 
     /// Runs `sg` where it is much the cheaper and meets the tolerance, and NUTS otherwise.
@@ -82,36 +108,39 @@ impl Job<'_> {
     }
 
     fn try_stochastic(&mut self) -> Result<Option<(Draws, Tuning)>, Error> {
+        if let Some(saved) = self.resumed.as_ref().filter(|saved| saved.plan.is_none()) {
+            // The fit had turned to NUTS before it was interrupted.
+            self.rows_visited = saved.rows_visited;
+            return Ok(None);
+        }
         // NUTS reads the table about ten times a draw, in order. A batch's rows are each used three times,
         // out of order, and a draw is worth less.
         let wishes = Wishes {
             most_rows_per_draw: Some(self.model.rows() as u64),
             ..self.wishes(Method::Kinetic)?
         };
-        let plan = Plan::new(
-            &*self.model.potential,
-            self.laplace,
-            &wishes,
-            self.options.seed,
-        )?;
-        let mut spent = plan.rows_visited;
-        if plan.passed_trial() {
-            match self.run_plan(plan) {
-                Ok((draws, tuning))
-                    if draws
-                        .facts
-                        .bias
-                        .as_ref()
-                        .is_none_or(|bias| bias.is_tolerable()) =>
-                {
-                    return Ok(Some((draws, tuning)));
-                }
-                Ok((draws, _)) => spent = (draws.facts.warmup + draws.facts.sampling).rows,
-                Err(Error::Run(error)) if error.is_unstable() => {}
-                Err(error) => return Err(error),
+        let mut plan = self.make_plan(&wishes)?;
+        let outcome = (plan.passed_trial() || self.resumed.is_some())
+            .then(|| self.run_plan(Sampler::Sg, &mut plan));
+        self.rows_visited += plan.rows_visited;
+        match outcome {
+            Some(Ok(run))
+                if run
+                    .0
+                    .facts
+                    .bias
+                    .as_ref()
+                    .is_none_or(|bias| bias.is_tolerable()) =>
+            {
+                return Ok(Some(run));
             }
+            Some(Ok((draws, _))) => {
+                self.rows_visited += (draws.facts.warmup + draws.facts.sampling).rows
+            }
+            Some(Err(Error::Run(error))) if error.is_unstable() => {}
+            Some(Err(error)) => return Err(error),
+            None => {}
         }
-        self.rows_visited += spent;
         Ok(None)
     }
 }

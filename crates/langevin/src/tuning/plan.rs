@@ -293,21 +293,28 @@ impl Plan {
     ) -> Result<Draws, RunError> {
         loop {
             let outcome = attempt(self);
-            let measured = match &outcome {
-                Ok(draws) => draws
-                    .facts
-                    .bias
-                    .as_ref()
-                    .filter(|bias| !bias.is_tolerable())
-                    .map(|bias| bias.largest(Bias::BENEFIT_OF_DOUBT)),
-                Err(error) => error.is_unstable().then_some(f64::INFINITY),
-            };
-            if !measured.is_some_and(|measured| self.tighten(measured)) {
+            if !self.review(outcome.as_ref()) {
                 return outcome.map(|mut draws| {
                     draws.facts.warmup.rows += self.rows_visited;
                     draws
                 });
             }
+        }
+    }
+
+    /// The judgement of [`run`](Self::run) on one attempt: shortens the step and returns true if another is called for.
+    pub fn review(&mut self, outcome: Result<&Draws, &RunError>) -> bool {
+        let measured = match outcome {
+            Ok(draws) => draws
+                .facts
+                .bias
+                .as_ref()
+                .filter(|bias| !bias.is_tolerable())
+                .map(|bias| bias.largest(Bias::BENEFIT_OF_DOUBT)),
+            Err(error) => error.is_unstable().then_some(f64::INFINITY),
+        };
+        let again = measured.is_some_and(|measured| self.tighten(measured));
+        if again {
             tracing::debug!(
                 bias = measured,
                 self.step_size,
@@ -315,6 +322,7 @@ impl Plan {
             );
             outcome.iter().for_each(|draws| self.charge(&draws.facts));
         }
+        again
     }
 
     /// Whether a trial found the bias well within the tolerance.

@@ -48,7 +48,9 @@ impl Regression {
     fn prior_holds_back(&self, laplace: &Laplace) -> bool {
         let mut pull = vec![0.0; laplace.mode.len()];
         self.potential.add_prior(&laplace.mode, &mut pull);
-        laplace.hessian.as_ref().is_some_and(|hessian| length(&Factor::new(hessian.view(), pull.len()).solve(|j| pull[j])) > ARRIVED)
+        laplace.hessian.as_ref().is_some_and(|hessian| {
+            length(&Factor::new(hessian.view(), pull.len()).solve(|j| pull[j])) > ARRIVED
+        })
     }
 
     /// Climbs the likelihood alone from `theta`. Returns the last step if the climb has no end.
