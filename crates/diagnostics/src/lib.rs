@@ -39,6 +39,8 @@ mod verdict;
 pub use burn_in::burn_in;
 pub use chain_checks::{autocorrelation, energy_bfmi, geweke, nested_rhat};
 pub use mc_core::Draws;
+/// The arrays that draws are made of, at the version in use.
+pub use ndarray;
 pub use note::Note;
 pub use parameter::ParameterSummary;
 pub use shape::{Density, density, rank_histogram};

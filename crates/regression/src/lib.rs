@@ -50,3 +50,7 @@ pub use predict::{Metric, Score};
 pub use predictive::{Expected, Prediction};
 pub use spec::{Family, Spec};
 pub use supervise::{Order, Snapshot, Status, Supervisor};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
