@@ -1,6 +1,7 @@
 //! The `ergodic` program: arguments, progress and printing. The mathematics is in the libraries.
 #![forbid(unsafe_code)]
 
+mod convert;
 mod demo;
 mod diagnose;
 mod fit;
@@ -11,14 +12,16 @@ mod overseer;
 mod pagerank;
 mod predict;
 mod progress;
+mod ranks;
 mod record;
 mod report;
 mod resume;
 mod signals;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use output::Output;
 
@@ -44,6 +47,10 @@ const EXIT_CODES: &str = "Exit codes: 0 done; 1 bad input or a failed run; 2 bad
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Stream a table into a .npy matrix, which fit reads without holding it in memory
+    Convert(convert::Args),
     /// Fit a simulated logistic regression, and show the estimates beside the true values
     Demo(demo::Args),
     /// Judge MCMC draws from any sampler: estimates, errors, R-hat, ESS and a verdict
@@ -60,10 +67,35 @@ enum Command {
     Resume(resume::Args),
 }
 
+impl Command {
+    /// Refuses what several ranks cannot do together.
+    fn check_shareable(&self) -> Result<(), output::Usage> {
+        let refusal = match self {
+            Self::Fit(args) if args.table.as_os_str() == "-" => {
+                "only one rank gets standard input; put the table in a file"
+            }
+            Self::Fit(_) | Self::Resume(_) => return Ok(()),
+            _ => "only `fit` and `resume` run on several ranks; start one process",
+        };
+        Err(output::Usage(refusal.into()))
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
+    // The generator panics if a write fails, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Program::command(), "ergodic", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(true)
+}
+
 impl Program {
     /// Whether the verdict is clean.
-    fn run(self) -> anyhow::Result<bool> {
-        if self.verbose > 0 {
+    fn run(self, ranks: fit::Ranks<'_>) -> anyhow::Result<bool> {
+        if ranks.is_some() {
+            self.command.check_shareable()?;
+        }
+        if self.verbose > 0 && fit::leads(ranks) {
             let level = if self.verbose == 1 {
                 tracing::Level::DEBUG
             } else {
@@ -81,10 +113,12 @@ impl Program {
             .num_threads(threads)
             .build()?
             .install(|| match self.command {
+                Command::Completions { shell } => print_completions(shell),
+                Command::Convert(args) => convert::run(&args, output),
                 Command::Demo(args) => demo::run(&args, output),
                 Command::Diagnose(args) => diagnose::run(&args, output),
-                Command::Fit(args) => fit::run(&args, output, None),
-                Command::Resume(args) => resume::run(&args, output, None),
+                Command::Fit(args) => fit::run(&args, output, ranks),
+                Command::Resume(args) => resume::run(&args, output, ranks),
                 Command::Markov(args) => markov::run(&args, output),
                 Command::Pagerank(args) => pagerank::run(&args, output),
                 Command::Predict(args) => predict::run(&args, output),
@@ -93,12 +127,6 @@ impl Program {
 }
 
 fn main() -> ExitCode {
-    match Program::parse().run() {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::from(3),
-        Err(error) => {
-            output::note(&format!("error: {error}"));
-            ExitCode::from(if error.is::<output::Usage>() { 2 } else { 1 })
-        }
-    }
+    let program = Program::parse();
+    ranks::run(|ranks| program.run(ranks))
 }

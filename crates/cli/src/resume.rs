@@ -21,6 +21,9 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, output: Output, ranks: fit::Ranks<'_>) -> Result<bool> {
     let mut record = RunRecord::read(&args.dir)?;
     if let Ok(summary) = std::fs::read(args.dir.join(SUMMARY)) {
+        if !fit::leads(ranks) {
+            return Ok(true);
+        }
         let summary: serde_json::Value = serde_json::from_slice(&summary)?;
         note(&format!(
             "The run in {} is finished already.",

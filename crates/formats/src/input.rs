@@ -18,6 +18,8 @@ pub(crate) struct Input<'a> {
     pub(crate) reader: Box<dyn Read + 'a>,
     /// How many bytes there are, where the file system vouches for it.
     pub(crate) size: Option<u64>,
+    /// The file, if those are its own bytes.
+    pub(crate) file: Option<File>,
 }
 
 impl<'a> Input<'a> {
@@ -32,7 +34,12 @@ impl<'a> Input<'a> {
             .ok()
             .filter(|about| about.is_file())
             .map(|about| about.len());
-        Self::new(&source, file, size)
+        let handle = file.try_clone().ok();
+        let input = Self::new(&source, file, size)?;
+        Ok(Self {
+            file: input.size.and(handle),
+            ..input
+        })
     }
 
     pub(crate) fn new(
@@ -57,6 +64,7 @@ impl<'a> Input<'a> {
             source: source.into(),
             reader,
             size: size.filter(|_| !gzipped),
+            file: None,
         })
     }
 
@@ -80,6 +88,7 @@ impl<'a> Input<'a> {
             source: self.source,
             reader: Box::new(reader),
             size: None,
+            file: None,
         })
     }
 }

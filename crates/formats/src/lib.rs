@@ -4,7 +4,8 @@
 //! the line, the cause and the way out. [`read_draws`] does the same for MCMC output.
 //! [`write_stan_csv`] and [`RunFolder`] write results.
 
-#![forbid(unsafe_code)]
+// Only the mapping of a file is allowed it.
+#![deny(unsafe_code)]
 
 mod checkpoint;
 mod delimited;
@@ -29,7 +30,10 @@ pub use run_folder::RunFolder;
 pub use sequences::{MAX_OBSERVATIONS, SequenceOptions, Sequences, read_sequences};
 pub use square::{MAX_SQUARE_STATES, Square, read_square};
 pub use stan::{RunHeader, decode_name, encode_name, write_stan_csv};
-pub use table::{Cell, Format, Table, TableOptions, read_table, read_table_from};
+pub use table::{
+    Cell, Converted, Format, Mapped, Table, TableOptions, convert_table, read_table,
+    read_table_from,
+};
 
 /// The name of the first column of a LIBSVM table.
 pub const LIBSVM_LABEL: &str = "label";

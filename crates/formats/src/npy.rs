@@ -6,6 +6,7 @@ use ndarray::{Array2, ShapeBuilder};
 
 use crate::error::excerpt;
 use crate::input::Input;
+use crate::table::{Mapped, Matrix};
 use crate::{Error, MAX_COLUMNS};
 
 const MAX_HEADER_BYTES: usize = 1 << 16;
@@ -119,6 +120,16 @@ impl Header {
         })
     }
 
+    fn rows_and_columns(&self) -> io::Result<(usize, usize)> {
+        match self.shape[..] {
+            [rows, columns] => Ok((rows, columns)),
+            _ => Err(invalid(format!(
+                "the array is {}-dimensional; save one of rows by columns",
+                self.shape.len()
+            ))),
+        }
+    }
+
     /// Reads the next `values.len()` elements.
     fn fill(
         &self,
@@ -136,14 +147,43 @@ impl Header {
     }
 }
 
+/// The header of a row-major matrix of this machine's `f64`. Its length is the same for any shape.
+pub(crate) fn header(rows: usize, columns: usize) -> Vec<u8> {
+    let order = if cfg!(target_endian = "little") {
+        '<'
+    } else {
+        '>'
+    };
+    let entries =
+        format!("{{'descr': '{order}f8', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
+    [
+        b"\x93NUMPY\x01\x00\x76\x00",
+        format!("{entries:117}\n").as_bytes(),
+    ]
+    .concat()
+}
+
+/// Maps a two-dimensional array where it lies as a table would, and otherwise reads it.
+pub(crate) fn open_matrix(mut input: Input<'_>) -> Result<Matrix, Error> {
+    let file = input.file.take();
+    read(input, |header, reader, size| {
+        let shape = header.rows_and_columns()?;
+        let usable = header.native && !header.fortran && shape.1 <= MAX_COLUMNS;
+        // Reading names the fault of a file that cannot be mapped.
+        match file
+            .filter(|_| usable)
+            .and_then(|file| Mapped::new(&file, header.offset, shape))
+        {
+            Some(mapped) => Ok(Matrix::Mapped(mapped)),
+            None => matrix(header, reader, size, shape).map(Matrix::from),
+        }
+    })
+}
+
 /// Reads a two-dimensional array. It is row-major unless a stream of unknown size was not.
 pub(crate) fn read_matrix(input: Input<'_>) -> Result<Array2<f64>, Error> {
-    read(input, |header, reader, size| match header.shape[..] {
-        [rows, columns] => matrix(header, reader, size, (rows, columns)),
-        _ => Err(invalid(format!(
-            "the array is {}-dimensional; save one of rows by columns",
-            header.shape.len()
-        ))),
+    read(input, |header, reader, size| {
+        matrix(header, reader, size, header.rows_and_columns()?)
     })
 }
 

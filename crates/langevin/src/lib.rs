@@ -35,6 +35,7 @@ mod posterior;
 mod potential;
 mod schedule;
 pub mod sde;
+mod sharded;
 mod tuning;
 mod unadjusted;
 
@@ -47,8 +48,10 @@ pub use dynamics::{
 pub use error::Error;
 pub use estimator::{Exact, GradientEstimator, Minibatch, Selection};
 pub use laplace::{Laplace, Minimum};
+pub use mc_core::{Draws, Settings};
 pub use posterior::Posterior;
 pub use potential::{Batch, Potential, RowSum};
 pub use schedule::{Schedule, step_weighted_mean};
+pub use sharded::{Sharded, ShardedMinibatch};
 pub use tuning::{Chosen, GradientKind, Method, Plan, Wishes, sample};
 pub use unadjusted::{Unadjusted, sgld, ula};

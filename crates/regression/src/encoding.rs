@@ -218,6 +218,19 @@ impl Encoded<'_> {
         self.kept.len()
     }
 
+    /// The table's column for each of the design's, if the design is just those columns in full.
+    pub(crate) fn table_columns(&self) -> Option<Vec<usize>> {
+        let whole = self.categories.is_empty()
+            && !self.runs.is_empty()
+            && self.rows() == self.values.nrows();
+        whole.then(|| {
+            self.runs
+                .iter()
+                .flat_map(|run| run.column..run.column + run.len)
+                .collect()
+        })
+    }
+
     fn cells(&self, row: usize) -> &[f64] {
         self.values
             .row(self.kept.row(row))

@@ -11,6 +11,8 @@ use crate::{Encoding, Error, Family, Spec};
 const MAX_MAGNITUDE: f64 = 1e100;
 /// The most cells in a dense design that is wider than its table: 8 GB.
 const MAX_EXPANDED_CELLS: usize = 1 << 30;
+/// Up to 32 MB, the predictors of a mapped table are worth copying into a quicker layout.
+const MAX_COPIED_CELLS: usize = 1 << 22;
 /// A design is stored sparse if fewer than one entry in this many is not zero.
 const SPARSE_RATIO: usize = 8;
 
@@ -41,7 +43,7 @@ impl Regression {
             cause,
         };
         let (mut encoding, kept) = Encoding::infer(&table, spec, &mut notes)?;
-        let (design, observations) = store(
+        let (design, places, observations) = store(
             &table,
             encoding.encode_rows(&table, kept, true)?,
             encoding.width(),
@@ -59,8 +61,9 @@ impl Regression {
             _ => {}
         }
         let summaries = design.summarize(observations.weights.as_deref());
-        let columns =
-            choose_columns(&mut encoding, &summaries, spec, &mut notes).map_err(refuse)?;
+        let of_terms: Vec<_> = places.iter().map(|&j| summaries[j]).collect();
+        let terms = choose_columns(&mut encoding, &of_terms, spec, &mut notes).map_err(refuse)?;
+        let columns: Vec<_> = terms.into_iter().map(|term| places[term]).collect();
         encoding.name_parameters().map_err(refuse)?;
         let (origin, unit) = posterior::response_scale(&encoding, &observations).map_err(refuse)?;
         notes.push(posterior::describe_prior(spec, origin, unit));
@@ -151,13 +154,22 @@ impl Regression {
     }
 }
 
-/// Copies the rows into the layout in which passes over them are quicker.
+/// Leaves a large mapped table where it is, or else copies the rows into the layout in which passes over
+/// them are quicker. Also gives the design's column for each encoded one.
 fn store(
     table: &Table,
     encoded: Encoded<'_>,
     width: usize,
-) -> Result<(Design, Observations), Error> {
+) -> Result<(Design, Vec<usize>, Observations), Error> {
     let rows = encoded.rows();
+    if let (Some(cells), Some(used)) = (table.mapped(), encoded.table_columns())
+        && rows * width > MAX_COPIED_CELLS
+    {
+        let design = Design::sharing(cells.clone(), table.names().len(), &used)?;
+        let first = used.iter().min().unwrap_or(&0);
+        let places = used.iter().map(|column| column - first).collect();
+        return Ok((design, places, encoded.observations));
+    }
     let sample = (0..rows).step_by(rows.div_ceil(1000));
     let entries: usize = sample.clone().map(|row| encoded.entries(row).count()).sum();
     let design = if entries * SPARSE_RATIO < sample.len() * width {
@@ -170,10 +182,10 @@ fn store(
     } else {
         Design::from_rows(rows, width, |row, out| encoded.fill(row, out))?
     };
-    Ok((design, encoded.observations))
+    Ok((design, (0..width).collect(), encoded.observations))
 }
 
-/// The design's columns that get a coefficient. Constant predictors that get none leave `encoding`.
+/// The encoded columns that get a coefficient. Constant predictors that get none leave `encoding`.
 fn choose_columns(
     encoding: &mut Encoding,
     summaries: &[ColumnSummary],

@@ -1,7 +1,10 @@
 //! Named columns over one row-major matrix.
 
 mod cell;
+mod convert;
 mod libsvm;
+mod matrix;
+mod sidecar;
 pub(crate) mod text;
 
 use std::borrow::Cow;
@@ -14,6 +17,9 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 pub use cell::Cell;
+pub use convert::{Converted, convert_table};
+pub use matrix::Mapped;
+pub(crate) use matrix::Matrix;
 
 use crate::error::excerpt;
 use crate::input::Input;
@@ -55,13 +61,27 @@ pub struct TableOptions {
     pub encoding: Option<String>,
 }
 
+impl TableOptions {
+    fn format_of(&self, source: &str) -> Format {
+        self.format.unwrap_or_else(|| Format::from_name(source))
+    }
+}
+
 /// Reads the table at `path`, which may be gzipped, or `-` for standard input.
+///
+/// A `.npy` file of native row-major `f64` is memory-mapped, and must not be written to or shortened
+/// while the table or a model built on it lives. The names and levels that [`convert_table`] left
+/// beside it are applied, and it is an error if they do not match it.
 ///
 /// # Errors
 /// If the file cannot be read, has no rows, is past a limit, or has a malformed or ambiguous
 /// layout. Cells that are not numbers are no error until [`Table::numeric`] is asked.
 pub fn read_table(path: &Path, options: &TableOptions) -> Result<Table, Error> {
-    read(Input::open(path)?, options)
+    let table = read(Input::open(path)?, options)?;
+    match options.format_of(&table.source) {
+        Format::Npy if path != Path::new("-") => sidecar::apply(table, path),
+        _ => Ok(table),
+    }
 }
 
 /// As [`read_table`], from any reader or byte slice. `source` stands for the file's name.
@@ -88,16 +108,13 @@ pub fn read_table_from(
 }
 
 fn read(input: Input<'_>, options: &TableOptions) -> Result<Table, Error> {
-    match options
-        .format
-        .unwrap_or_else(|| Format::from_name(&input.source))
-    {
+    match options.format_of(&input.source) {
         Format::Csv => text::read(input, options),
         Format::Libsvm => libsvm::read(input, options),
         Format::Npy => {
             let source = input.source.clone();
-            let values = npy::read_matrix(input)?;
-            let names = (0..values.ncols()).map(numbered_name).collect();
+            let values = npy::open_matrix(input)?;
+            let names = (0..values.view().ncols()).map(numbered_name).collect();
             Ok(Table {
                 positional: true,
                 ..Table::plain(source, names, values)
@@ -125,7 +142,7 @@ fn note_line(lines: &mut Vec<(usize, u64)>, row: usize, line: u64) {
 pub struct Table {
     source: String,
     names: Vec<String>,
-    values: Array2<f64>,
+    values: Matrix,
     libsvm: bool,
     positional: bool,
     /// By column, the distinct texts. Empty unless the table came from text, as are the next two.
@@ -165,14 +182,11 @@ impl Table {
         }
     }
 
-    fn plain(source: String, names: Vec<String>, mut values: Array2<f64>) -> Self {
-        if !values.is_standard_layout() {
-            values = values.as_standard_layout().into_owned();
-        }
+    fn plain(source: String, names: Vec<String>, values: impl Into<Matrix>) -> Self {
         Self {
             source,
             names,
-            values,
+            values: values.into(),
             libsvm: false,
             positional: false,
             texts: Vec::new(),
@@ -212,7 +226,7 @@ impl Table {
         if all.len() == self.names.len() {
             return Cow::Borrowed(self);
         }
-        let cell = |place| self.values.get(place).copied().unwrap_or(0.0);
+        let cell = |place| self.values().get(place).copied().unwrap_or(0.0);
         let values = Array2::from_shape_fn((self.rows(), all.len()), cell);
         Cow::Owned(Self {
             libsvm: true,
@@ -228,7 +242,7 @@ impl Table {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.values.nrows()
+        self.values().nrows()
     }
 
     /// The columns' names: `V1`, `V2`, ... without a header, and empty where the header is.
@@ -241,15 +255,26 @@ impl Table {
         self.values.view()
     }
 
-    /// The row-major matrix itself, without a copy.
+    /// The cells, if they were left in a memory-mapped file.
+    pub fn mapped(&self) -> Option<&Mapped> {
+        match &self.values {
+            Matrix::Owned(_) => None,
+            Matrix::Mapped(mapped) => Some(mapped),
+        }
+    }
+
+    /// The row-major matrix itself, which is a copy only if it was [mapped](Self::mapped).
     pub fn into_values(self) -> Array2<f64> {
-        self.values
+        match self.values {
+            Matrix::Owned(values) => values,
+            Matrix::Mapped(_) => self.values().to_owned(),
+        }
     }
 
     /// What a cell holds. Outside the table it is missing.
     pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         let texts = self.texts.get(column).map(Vec::as_slice);
-        self.values
+        self.values()
             .get((row, column))
             .map_or(Cell::Missing, |&value| Cell::unbox(value, texts))
     }

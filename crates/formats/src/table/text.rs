@@ -23,6 +23,18 @@ pub(crate) fn read_rows(
     source: &str,
     header: bool,
 ) -> Result<Table, Error> {
+    stream_rows(text, source, header, usize::MAX, &mut |_, _| Ok(()))
+}
+
+/// Hands `spill` the rows held, and their width, whenever they reach `limit` cells. The table has the
+/// rows that are left.
+pub(super) fn stream_rows(
+    text: &mut Delimited<'_>,
+    source: &str,
+    header: bool,
+    limit: usize,
+    spill: &mut dyn FnMut(&[f64], usize) -> Result<(), Error>,
+) -> Result<Table, Error> {
     let opens_with_data = text.opens_with_data();
     let first = text
         .next_record()?
@@ -45,8 +57,14 @@ pub(crate) fn read_rows(
         names = column_names(source, first)?;
     }
     while let Some(record) = text.next_record()? {
+        if rows.values.len() >= limit {
+            spill(&rows.values, rows.marks.len())?;
+            rows.values.clear();
+            rows.lines.clear();
+            rows.count = 0;
+        }
         rows.push(record)?;
-        rows.push_plain_run(text);
+        rows.push_plain_run(text, limit);
     }
     let width = rows.marks.len();
     if rows.count == 0 {
@@ -61,14 +79,14 @@ pub(crate) fn read_rows(
     }));
 
     rows.values.shrink_to_fit();
-    let mut values = Array2::from_shape_vec((rows.count, width), rows.values)
-        .map_err(|error| Error::file(source, error.to_string()))?;
     let doubts = Marks::doubts(&rows.marks, text.separator());
-    for (mut column, doubt) in values.columns_mut().into_iter().zip(&doubts) {
-        if doubt.is_some() {
-            column.mapv_inplace(|value| if value.is_nan() { value } else { UNREAD });
-        }
+    if doubts.iter().any(Option::is_some) {
+        rows.values
+            .chunks_mut(width)
+            .for_each(|row| blank_doubts(row, &doubts));
     }
+    let values = Array2::from_shape_vec((rows.count, width), rows.values)
+        .map_err(|error| Error::file(source, error.to_string()))?;
     let texts = rows.texts.into_iter().map(Interner::into_texts).collect();
     Ok(Table {
         texts,
@@ -77,6 +95,15 @@ pub(crate) fn read_rows(
         lines: rows.lines,
         ..Table::plain(source.into(), names, values)
     })
+}
+
+/// Withdraws a row's numbers in the columns whose marks are ambiguous.
+pub(super) fn blank_doubts(row: &mut [f64], doubts: &[Option<(u64, String)>]) {
+    for (value, doubt) in row.iter_mut().zip(doubts) {
+        if doubt.is_some() && !value.is_nan() {
+            *value = UNREAD;
+        }
+    }
 }
 
 fn column_names(source: &str, header: Record<'_>) -> Result<Vec<String>, Error> {
@@ -170,13 +197,15 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    /// After a row of numbers, takes all that follow by the fast path.
-    fn push_plain_run(&mut self, text: &mut Delimited<'_>) {
+    /// After a row of numbers, takes those that follow by the fast path, up to `limit` cells.
+    fn push_plain_run(&mut self, text: &mut Delimited<'_>, limit: usize) {
         let width = self.marks.len();
         let last_row = &self.values[self.values.len() - width..];
         // A widened table needs its rows' field counts checked against the first record's.
         if width == self.first_used && !last_row.iter().any(|value| value.is_nan()) {
-            while let Some(line) = text.plain_row(&mut self.marks, &mut self.values) {
+            while self.values.len() < limit
+                && let Some(line) = text.plain_row(&mut self.marks, &mut self.values)
+            {
                 self.close_row(line);
             }
         }

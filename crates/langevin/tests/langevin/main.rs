@@ -6,6 +6,7 @@ mod dynamics;
 mod estimators;
 mod extensions;
 mod sde;
+mod sharded;
 mod tuning;
 
 use langevin::{Potential, RowSum};

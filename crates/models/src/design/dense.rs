@@ -7,7 +7,7 @@ use super::{BLOCK, Block, LINE, Layout, prefetch};
 use crate::Error;
 
 /// Rows that share each load of the coefficients, and hide each other's latency.
-const GROUP: usize = 8;
+pub(super) const GROUP: usize = 8;
 
 /// A minibatch's time goes mostly into fetching its rows. So they are padded to whole cache lines, lie
 /// on huge pages where the system offers them, and carry a copy of their response in the last line.
@@ -131,24 +131,11 @@ impl Layout for Dense {
         factors: &[f64; BLOCK],
         sum: &mut [f64],
     ) {
-        let zero = Lanes::splat(simd, 0.0);
         let registers = self.columns.div_ceil(S::F64_LANES);
         let sum = &mut S::as_mut_simd_f64s(sum).0[..registers];
         for first in (0..block.used).step_by(GROUP) {
-            let (group, mut by) = (
-                self.group::<S>(&block.rows[first..], registers),
-                [zero; GROUP],
-            );
-            for (by, &factor) in by.iter_mut().zip(&factors[first..first + GROUP]) {
-                *by = zero.constant(factor);
-            }
-            for (v, sum) in sum.iter_mut().enumerate() {
-                let mut halves = [zero, zero];
-                for k in 0..GROUP {
-                    halves[k % 2] = zero.with(group[k][v]).mul_add(by[k], halves[k % 2]);
-                }
-                *sum = (zero.with(*sum) + (halves[0] + halves[1])).raw();
-            }
+            let group = self.group::<S>(&block.rows[first..], registers);
+            add_group(simd, group, &factors[first..first + GROUP], sum);
         }
     }
 
@@ -168,5 +155,27 @@ impl Layout for Dense {
                 prefetch(values, row.wrapping_mul(self.stride) + offset);
             }
         }
+    }
+}
+
+/// Adds a group of rows, times `factors`, to `sum`.
+#[inline(always)]
+pub(super) fn add_group<S: Simd>(
+    simd: S,
+    group: [&[S::f64s]; GROUP],
+    factors: &[f64],
+    sum: &mut [S::f64s],
+) {
+    let zero = Lanes::splat(simd, 0.0);
+    let mut by = [zero; GROUP];
+    for (by, &factor) in by.iter_mut().zip(factors) {
+        *by = zero.constant(factor);
+    }
+    for (v, sum) in sum.iter_mut().enumerate() {
+        let mut halves = [zero, zero];
+        for k in 0..GROUP {
+            halves[k % 2] = zero.with(group[k][v]).mul_add(by[k], halves[k % 2]);
+        }
+        *sum = (zero.with(*sum) + (halves[0] + halves[1])).raw();
     }
 }

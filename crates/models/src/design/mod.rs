@@ -3,6 +3,7 @@
 mod block;
 mod dense;
 mod panels;
+mod shared;
 mod sparse;
 mod summary;
 
@@ -13,6 +14,7 @@ pub use block::BLOCK;
 pub(crate) use block::{Block, Layout, Rows};
 use dense::Dense;
 pub(crate) use panels::Panels;
+use shared::Shared;
 use sparse::Sparse;
 pub use summary::ColumnSummary;
 
@@ -30,6 +32,7 @@ pub struct Design {
 #[derive(Debug)]
 pub(crate) enum Storage {
     Dense(Dense),
+    Shared(Shared),
     Sparse(Sparse),
 }
 
@@ -77,6 +80,34 @@ impl Design {
         })
     }
 
+    /// Reads the columns `used` of a row-major `matrix` that is `width` wide, without a copy.
+    ///
+    /// The design's columns are the matrix's from the least of `used` to the greatest. Those between that
+    /// are not used may hold anything, and the [`Scaling`](crate::Scaling) must give them no coefficient.
+    /// No cell is read here: a used one that is not finite makes the potential not finite.
+    ///
+    /// # Errors
+    /// If `used` is empty or reaches past `width`, or the matrix is not whole rows.
+    pub fn sharing(
+        matrix: impl AsRef<[f64]> + Send + Sync + 'static,
+        width: usize,
+        used: &[usize],
+    ) -> Result<Self, Error> {
+        let start = used.iter().copied().min().unwrap_or(0);
+        let end = used.iter().max().map_or(1, |last| last.saturating_add(1));
+        Error::check_size("columns in use", used.len().max(1), used.len())?;
+        Error::check_size("columns", width.max(end), width)?;
+        let cells = matrix.as_ref().len();
+        let (rows, columns) = (cells / width, end - start);
+        Error::check_size("cells", rows * width, cells)?;
+        let shared = Shared::new(Box::new(matrix), width, (start, columns), used);
+        Ok(Self {
+            rows,
+            columns,
+            storage: Storage::Shared(shared),
+        })
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows
@@ -96,6 +127,7 @@ impl Design {
         assert!(row < self.rows);
         match &self.storage {
             Storage::Dense(dense) => dense.row(row),
+            Storage::Shared(shared) => shared.row(row),
             Storage::Sparse(sparse) => {
                 buffer.clear();
                 buffer.resize(self.columns, 0.0);

@@ -290,6 +290,7 @@ impl<L: Likelihood> Potential for Glm<L> {
         let (rows, responses) = (&rows[..rows.len().min(BLOCK)], &self.observations.responses);
         match &self.design.storage {
             Storage::Dense(dense) => dense.prefetch(rows, responses),
+            Storage::Shared(shared) => shared.prefetch(rows, responses),
             Storage::Sparse(sparse) => sparse.prefetch(rows, responses),
         }
     }

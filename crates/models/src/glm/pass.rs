@@ -26,6 +26,7 @@ impl<L: Likelihood> Glm<L> {
                 self.pass_over::<_, true>(panels, request)
             }
             (_, _, Storage::Dense(dense)) => self.pass_over::<_, VALUE>(dense, request),
+            (_, _, Storage::Shared(shared)) => self.pass_over::<_, VALUE>(shared, request),
             (_, _, Storage::Sparse(sparse)) => self.pass_over::<_, VALUE>(sparse, request),
         }
     }

@@ -61,6 +61,16 @@ impl<L: Likelihood> Glm<L> {
                 rows,
                 out,
             }),
+            Storage::Shared(layout) => simd::dispatch(Survey {
+                model,
+                layout,
+                at,
+                moves,
+                extras,
+                extra_sds,
+                rows,
+                out,
+            }),
             Storage::Sparse(layout) => simd::dispatch(Survey {
                 model,
                 layout,
