@@ -28,7 +28,18 @@ pub(crate) fn run() -> Result<()> {
         process::run(&mut cargo(
             "test --locked --workspace --features markov/lapack --test markov",
         ))
-    })
+    })?;
+    step("mpi", test_two_ranks)
+}
+
+fn test_two_ranks() -> Result<()> {
+    if std::env::var_os("CI").is_none() && command("mpirun", "--version").output().is_err() {
+        println!("skipped: there is no mpirun");
+        return Ok(());
+    }
+    process::run(&mut cargo(
+        "test --locked --workspace --features ergodic/mpi --test ranks",
+    ))
 }
 
 fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {

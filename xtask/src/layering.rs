@@ -15,13 +15,14 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("diagnostics", &["mc-core"]),
     ("models", &["mc-core", "mcmc", "langevin"]),
     ("formats", &["mc-core"]),
+    ("cluster", &["mc-core"]),
     ("regression", &["mc-core", "mcmc", "langevin", "diagnostics", "models", "formats"]),
     ("ergodic", LIBRARIES),
     ("xtask", LIBRARIES),
 ];
 #[rustfmt::skip]
 const LIBRARIES: &[&str] =
-    &["mc-core", "markov", "mcmc", "langevin", "diagnostics", "models", "formats", "regression"];
+    &["mc-core", "markov", "mcmc", "langevin", "diagnostics", "models", "formats", "regression", "cluster"];
 /// What any package's tests and examples may use besides.
 const FOR_TESTS: &[&str] = &["diagnostics", "formats"];
 /// Importing one of `LIGHT` must compile none of `HEAVY`.

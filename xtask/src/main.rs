@@ -9,6 +9,7 @@ mod ci;
 mod layering;
 mod process;
 mod python;
+mod release;
 mod validate;
 
 use clap::Parser;
@@ -25,6 +26,8 @@ enum Task {
     Bench(bench::Args),
     /// Measure how often the stochastic-gradient verdict is right
     Calibrate(calibrate::Args),
+    /// Build the archives of a release in target/dist
+    Release(release::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -33,5 +36,6 @@ fn main() -> anyhow::Result<()> {
         Task::Validate(args) => validate::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Calibrate(args) => calibrate::run(args),
+        Task::Release(args) => release::run(args),
     }
 }
