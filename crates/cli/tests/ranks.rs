@@ -42,7 +42,7 @@ fn two_ranks_write_the_draws_of_one_process() {
     let folder = folder.path();
     for sampler in ["nuts", "sg"] {
         let fit = format!(
-            "fit t.csv --response y --json --seed 1 --chains 3 --sampler {sampler} --out {sampler}"
+            "fit t.csv --family logistic --response y --json --seed 1 --chains 3 --sampler {sampler} --out {sampler}"
         );
         let one = run(
             Command::new(PROGRAM).current_dir(folder),
@@ -84,8 +84,11 @@ fn an_error_on_one_rank_ends_the_job() {
     let mut command = mpirun(folder.path(), "1");
     command
         .arg(PROGRAM)
-        .args("fit t.csv --response y : -n 1".split(' '));
-    let job = run(command.arg(PROGRAM), "fit absent.csv --response y");
+        .args("fit t.csv --family logistic --response y : -n 1".split(' '));
+    let job = run(
+        command.arg(PROGRAM),
+        "fit absent.csv --family logistic --response y",
+    );
     let message = String::from_utf8_lossy(&job.stderr);
     assert_eq!(job.status.code(), Some(1), "{message}");
     assert!(
