@@ -35,3 +35,10 @@ impl Signals {
         }
     }
 }
+
+impl Drop for Signals {
+    /// Nobody is left to answer a signal, so it must end the program again.
+    fn drop(&mut self) {
+        self.impatient.store(true, SeqCst);
+    }
+}

@@ -105,7 +105,8 @@ impl Order {
         let (mut left, mut right) = (0, self.sorted.len());
         for slot in sorted.iter_mut().rev() {
             let take_left = centre - self.sorted[left].0 > self.sorted[right - 1].0 - centre;
-            let (value, position) = self.sorted[if take_left { left } else { right - 1 }];
+            let (value, position) =
+                self.sorted[std::hint::select_unpredictable(take_left, left, right - 1)];
             *slot = ((value - centre).abs(), position);
             left += usize::from(take_left);
             right -= usize::from(!take_left);

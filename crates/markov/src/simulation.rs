@@ -1,17 +1,24 @@
 //! Paths of a chain, in constant time for each step.
 
-use mc_core::{AliasTable, Kernel, Step, StepError, Stream};
+use mc_core::{AliasRows, AliasTable, Kernel, Step, StepError, Stream};
 use serde::{Deserialize, Serialize};
 
 use crate::matrix::Storage;
+use crate::sparse::Sparse;
 use crate::{MarkovError, TransitionMatrix};
 
 /// A chain with an alias table for each row. A move of probability 0 is never made, and the probability of any
 /// other is right within about 1e-16.
 #[derive(Clone, Debug)]
 pub struct Simulator<'a> {
-    chain: &'a TransitionMatrix,
-    tables: Vec<AliasTable>,
+    states: usize,
+    tables: Tables<'a>,
+}
+
+#[derive(Clone, Debug)]
+enum Tables<'a> {
+    Dense(AliasRows),
+    Sparse(&'a Sparse, Vec<AliasTable>),
 }
 
 impl TransitionMatrix {
@@ -25,11 +32,16 @@ impl TransitionMatrix {
     /// # Ok::<(), markov::MarkovError>(())
     /// ```
     pub fn simulator(&self) -> Simulator<'_> {
-        let table =
-            |from| AliasTable::new(self.stored(from).1).expect("every row is a probability vector");
+        let tables = match &self.storage {
+            Storage::Dense(values) => AliasRows::new(values.view()).map(Tables::Dense),
+            Storage::Sparse(sparse) => (0..sparse.rows())
+                .map(|from| AliasTable::new(sparse.parts(from).1))
+                .collect::<Result<_, _>>()
+                .map(|tables| Tables::Sparse(sparse, tables)),
+        };
         Simulator {
-            chain: self,
-            tables: (0..self.states()).map(table).collect(),
+            states: self.states(),
+            tables: tables.expect("every row is a probability vector"),
         }
     }
 }
@@ -45,18 +57,17 @@ impl Simulator<'_> {
         path: &mut [usize],
         rng: &mut Stream,
     ) -> Result<(), MarkovError> {
-        let (mut state, states) = (start, self.tables.len());
+        let (mut state, states) = (start, self.states);
         if state >= states {
             return Err(MarkovError::NoState { state, states });
         }
-        match &self.chain.storage {
-            Storage::Dense(_) => path.fill_with(|| {
-                state = self.tables[state].draw(rng);
+        match &self.tables {
+            Tables::Dense(rows) => path.fill_with(|| {
+                state = rows.draw(state, rng);
                 state
             }),
-            Storage::Sparse(sparse) => path.fill_with(|| {
-                state =
-                    sparse.columns[sparse.starts[state] + self.tables[state].draw(rng)] as usize;
+            Tables::Sparse(sparse, tables) => path.fill_with(|| {
+                state = sparse.columns[sparse.starts[state] + tables[state].draw(rng)] as usize;
                 state
             }),
         }
@@ -81,7 +92,7 @@ impl Kernel<Simulator<'_>> for Walk {
 
     fn start(&mut self, chain: &Simulator<'_>, state: &[f64]) -> Result<(), StepError> {
         StepError::check_dimension(Some(1), state.len())?;
-        let (state, states) = (state[0], chain.tables.len());
+        let (state, states) = (state[0], chain.states);
         if state.fract() == 0.0 && (0.0..states as f64).contains(&state) {
             return Ok(());
         }

@@ -101,12 +101,51 @@ impl AliasTable {
     /// An index, counted from 0.
     #[inline]
     pub fn draw(&self, rng: &mut Stream) -> usize {
-        // The product's high half picks the slot, and its low half is uniform within it.
-        let product = u128::from(rand::Rng::next_u64(rng)) * self.slots.len() as u128;
-        let index = (product >> 64) as usize;
-        let (threshold, alias) = self.slots[index];
-        std::hint::select_unpredictable((product as u64) < threshold, index, alias)
+        pick(&self.slots, rng)
     }
+}
+
+/// Alias tables for the rows of a matrix of weights, in one block of memory. As every row has the same length, a draw's
+/// slot is known before its row is, which speeds up a path of dependent draws.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AliasRows {
+    slots: Vec<(u64, usize)>,
+    width: usize,
+}
+
+impl AliasRows {
+    /// The tables for the rows of `weights`.
+    ///
+    /// # Errors
+    /// As [`AliasTable::new`], for any row.
+    pub fn new(weights: ndarray::ArrayView2<'_, f64>) -> Result<Self, WeightError> {
+        let mut slots = Vec::with_capacity(weights.len());
+        for row in weights.outer_iter() {
+            slots.extend(AliasTable::new(&row.to_vec())?.slots);
+        }
+        Ok(Self {
+            slots,
+            width: weights.ncols(),
+        })
+    }
+
+    /// A column, drawn by the weights of `row`.
+    ///
+    /// # Panics
+    /// If there is no such row.
+    #[inline]
+    pub fn draw(&self, row: usize, rng: &mut Stream) -> usize {
+        pick(&self.slots[row * self.width..][..self.width], rng)
+    }
+}
+
+#[inline]
+fn pick(slots: &[(u64, usize)], rng: &mut Stream) -> usize {
+    // The product's high half picks the slot, and its low half is uniform within it.
+    let product = u128::from(rand::Rng::next_u64(rng)) * slots.len() as u128;
+    let index = (product >> 64) as usize;
+    let (threshold, alias) = slots[index];
+    std::hint::select_unpredictable((product as u64) < threshold, index, alias)
 }
 
 #[test]

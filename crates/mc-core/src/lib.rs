@@ -54,7 +54,7 @@ mod step;
 mod stream;
 mod target;
 
-pub use alias::{AliasTable, WeightError};
+pub use alias::{AliasRows, AliasTable, WeightError};
 pub use bias::Bias;
 pub use cluster::Cluster;
 pub use draws::{Columns, Draws, DrawsError, RunFacts};

@@ -65,7 +65,7 @@ fn a_run_folder_gives_the_fits_figures_and_keeps_its_problems() {
     assert_eq!(again["parameters"][1], fit["parameters"][1]);
     assert_eq!(again["parameters"][2]["name"], "lp__");
 
-    fit["bias"] = json!({"sd": [0.0, null], "mean": null, "tolerance": 0.1});
+    fit["bias"] = json!({"mean": [], "mean_error": [], "sd": [], "sd_error": [], "unstable": true, "tolerance": 0.1, "chains": 4});
     fit["verdict"]["problems"] = json!([{"kind": "non_finite", "message": "", "parameters": []}]);
     folder.write("run/summary.json", &fit.to_string());
     for input in ["run", "run/chain-1.csv run/chain-2.csv"] {

@@ -43,6 +43,7 @@ fn force_replaces_only_the_run_and_only_on_writing() {
     first.write_json("summary.json", &1).unwrap();
     assert!(first.write_text("chain-notes.csv", "").is_err());
     assert!(first.write_text("../outside", "").is_err());
+    drop(first);
     assert!(matches!(
         RunFolder::create(path, false),
         Err(Error::RunExists(_))
@@ -65,8 +66,13 @@ fn force_replaces_only_the_run_and_only_on_writing() {
 #[test]
 fn a_run_that_appears_while_sampling_is_kept() {
     let temporary = tempfile::tempdir().unwrap();
-    let [slow, quick] = [(); 2].map(|()| RunFolder::create(temporary.path(), false).unwrap());
-    quick.write_draws(&draws(2), &header()).unwrap();
+    let slow = RunFolder::create(temporary.path(), false).unwrap();
+    let refusal = RunFolder::create(temporary.path(), true).unwrap_err();
+    assert!(refusal.to_string().contains("another process"), "{refusal}");
+    // As from a file system without locks.
+    for name in ["chain-1.csv", "chain-2.csv"] {
+        fs::write(temporary.path().join(name), "lp__\n0\n").unwrap();
+    }
     assert!(matches!(
         slow.write_draws(&draws(1), &header()),
         Err(Error::RunExists(_))
