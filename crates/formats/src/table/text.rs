@@ -33,7 +33,7 @@ pub(super) fn stream_rows(
     source: &str,
     header: bool,
     limit: usize,
-    spill: &mut dyn FnMut(&[f64], usize) -> Result<(), Error>,
+    spill: &mut impl FnMut(&[f64], usize) -> Result<(), Error>,
 ) -> Result<Table, Error> {
     let opens_with_data = text.opens_with_data();
     let first = text

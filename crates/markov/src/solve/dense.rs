@@ -76,9 +76,9 @@ impl Dense {
             return self.pass_within(middle..states.end, rows);
         }
         let (first, count, mut triangle) = (states.start, states.len(), [[0.0; SMALL]; SMALL]);
-        for k in 0..count {
-            (k + 1..count)
-                .for_each(|j| triangle[k][j] = self.values[(first + k) * self.width + first + j]);
+        for (k, line) in triangle.iter_mut().enumerate().take(count) {
+            let source = &self.values[(first + k) * self.width + first..][..count];
+            line[k + 1..count].copy_from_slice(&source[k + 1..]);
         }
         for row in rows {
             let (place, mut shares) = (
@@ -151,7 +151,8 @@ impl Dense {
             b[k] = (b[k] + dot(self.sides(k).0, b)) / Wide::new(pivot);
         }
         for k in (0..self.pivots.len()).rev() {
-            b[k] = b[k] + dot(self.sides(k).1, &b[k + 1..]);
+            let later = dot(self.sides(k).1, &b[k + 1..]);
+            b[k] += later;
         }
     }
 

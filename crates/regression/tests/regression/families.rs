@@ -197,5 +197,5 @@ fn separation_is_noted_with_its_columns_and_only_where_it_is() {
     let overlapping = notes(Family::Logistic, |i| {
         format!("{},{i},0", i32::from(i == 28 || i > 30))
     });
-    assert!(!overlapping.contains("by \""), "{overlapping}");
+    assert!(!overlapping.contains("Separation"), "{overlapping}");
 }
