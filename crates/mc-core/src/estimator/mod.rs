@@ -42,6 +42,11 @@ pub enum EstimateError {
         /// The draws made.
         draws: u64,
     },
+    /// The draws' fourth powers, which tell whether the error holds, overflow or underflow.
+    #[error(
+        "the values spread by under 1e-77 or over 1e77, so their error cannot be judged; rescale them, or pass their logarithms to `Weights`"
+    )]
+    ExtremeScale,
     /// The weights are unusable.
     #[error(transparent)]
     Weights(#[from] crate::WeightError),

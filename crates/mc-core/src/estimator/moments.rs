@@ -84,26 +84,57 @@ impl Moments {
     /// The mean, with standard error s / √n, and a caution if that rests on a handful of draws.
     ///
     /// # Errors
-    /// With fewer than two draws, one that is not finite, or all the same.
+    /// With fewer than two draws, one that is not finite, or all the same; or if their spread is outside
+    /// about 1e-77 to 1e77.
     pub fn mean(&self) -> Result<Estimate, EstimateError> {
         let (estimate, [squares, _, fourths]) = (self.mean_of_means()?, self.sums);
-        if squares == 0.0 {
+        // About a mean this small, squares vanish even though the draws differ.
+        let underflow = self.mean != 0.0 && self.mean.abs() < 1e-140;
+        if squares == 0.0 && !underflow {
             return Err(EstimateError::NoVariation {
                 value: self.mean,
                 draws: self.count,
             });
         }
-        // (Σ d²)² / Σ d⁴ counts the draws that make up the variance. It is n / 3 for normal ones.
-        // Without a variance it stays small however long the run, so a long run must show more.
-        let count = self.count as f64;
-        let few = squares / fourths * squares < count.cbrt().clamp(10.0, 30.0).min(count / 10.0);
+        if !fourths.is_normal() {
+            return Err(EstimateError::ExtremeScale);
+        }
         Ok(Estimate {
-            caution: few.then_some(Caution::FewDrawsMatter),
+            caution: self.few_draws_matter(),
             ..estimate
         })
     }
 
-    /// The same for values that may rightly all agree, as those of a perfect variance reduction do.
+    fn few_draws_matter(&self) -> Option<Caution> {
+        // (Σ d²)² / Σ d⁴ counts the draws that make up the variance. It is n / 3 for normal ones.
+        // Without a variance it stays small however long the run, so a long run must show more.
+        let ([squares, _, fourths], count) = (self.sums, self.count as f64);
+        let few = squares / fourths * squares < count.cbrt().clamp(10.0, 30.0).min(count / 10.0);
+        few.then_some(Caution::FewDrawsMatter)
+    }
+
+    /// The mean of values that a variance reduction made from the draws in `plain`.
+    ///
+    /// If they all agree, the reduction may be perfect, or what it leaves may be too rare to have shown. The
+    /// error is then that of three more draws in which it did show, by a typical large deviation.
+    pub(crate) fn reduced_mean(&self, plain: &Self) -> Result<Estimate, EstimateError> {
+        let (found, unreduced) = (self.mean_of_means()?, plain.mean()?);
+        let round_off = 1e-10 * unreduced.standard_error + 4.0 * f64::EPSILON * self.mean.abs();
+        if found.standard_error > round_off {
+            return Ok(Estimate {
+                caution: unreduced.caution.or(self.few_draws_matter()),
+                ..found
+            });
+        }
+        let unseen = 3.0 * (plain.sums[2] / plain.sums[0]).sqrt() / plain.count as f64;
+        Ok(Estimate {
+            standard_error: found.standard_error.max(unseen),
+            caution: unreduced.caution,
+            ..found
+        })
+    }
+
+    /// The mean of values that may rightly all agree.
     pub(crate) fn mean_of_means(&self) -> Result<Estimate, EstimateError> {
         require_draws(2, self.count)?;
         let estimate = Estimate::new(

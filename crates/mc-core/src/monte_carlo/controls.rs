@@ -38,6 +38,7 @@ impl MonteCarlo {
         // The controls, and then the value.
         let evaluate = |rng: &mut Stream, row: &mut [f64]| {
             let x = draw(rng);
+            row.fill(0.0);
             row[count] = f(&x, &mut row[..count]);
             require_finite(row, &x)
         };
@@ -72,17 +73,7 @@ impl MonteCarlo {
                 })
             })?;
             let [plain, adjusted] = [0, 1].map(|k| pooled(lanes.iter().map(|lane| &lane.1[k])));
-            let (plain, found) = (plain.mean()?, adjusted.mean_of_means()?);
-            // What the controls leave may rest on a few draws, though the plain values do not. Round-off may too.
-            let caution = if found.standard_error > 1e-10 * plain.standard_error {
-                adjusted.mean().ok().and_then(|own| own.caution)
-            } else {
-                None
-            };
-            Ok(vec![Estimate {
-                caution: caution.or(plain.caution),
-                ..found
-            }])
+            Ok(vec![adjusted.reduced_mean(&plain)?])
         })?;
         Ok(found[0])
     }

@@ -165,6 +165,7 @@ impl<F: Fn(&[f64], &mut [f64]) + Sync> Integrand<F> {
             rng.fill_uniform(&mut points);
             mirrored.clear();
             mirrored.extend(points.iter().map(|u| 1.0 - u));
+            others.clear();
             others.resize(values.len(), 0.0);
             self.evaluate(&mut points, values)?;
             self.evaluate(&mut mirrored, &mut others)?;
@@ -221,7 +222,8 @@ impl MonteCarlo {
         )?[0])
     }
 
-    /// The same for a function that writes `outputs` numbers. An error asked for must be met by each.
+    /// The same for a function that writes `outputs` numbers, which start at 0. An error asked for must be
+    /// met by each.
     ///
     /// # Errors
     /// As [`integrate`](Self::integrate).
@@ -283,27 +285,24 @@ impl MonteCarlo {
                 },
             )?;
             let estimate = |k: usize| {
-                let single = pooled(lanes.iter().map(|lane| &lane.1[k])).mean()?;
+                let single = pooled(lanes.iter().map(|lane| &lane.1[k]));
                 let found = match self.points {
-                    Points::Random => single,
+                    Points::Random => single.mean()?,
                     Points::Antithetic => Estimate {
-                        draws: 2 * single.draws,
-                        ..pooled(lanes.iter().map(|lane| &lane.1[outputs + k])).mean_of_means()?
+                        draws: 2 * single.count(),
+                        ..pooled(lanes.iter().map(|lane| &lane.1[outputs + k]))
+                            .reduced_mean(&single)?
                     },
                     _ => Estimate {
-                        draws: single.draws,
+                        draws: single.count(),
                         ..lanes
                             .iter()
                             .map(|lane| lane.1[k].centre())
                             .collect::<Moments>()
-                            .mean_of_means()?
+                            .reduced_mean(&single)?
                     },
                 };
-                Ok(Estimate {
-                    caution: single.caution,
-                    ..found
-                }
-                .scaled(integrand.domain.volume))
+                Ok(found.scaled(integrand.domain.volume))
             };
             (0..outputs).map(estimate).collect()
         })

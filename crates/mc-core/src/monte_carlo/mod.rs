@@ -60,6 +60,7 @@ impl MonteCarlo {
     }
 
     /// Makes this many draws; or, when an error is asked for, at most this many instead of 100 million.
+    /// Stratified and Sobol points start anew at each doubling, so on the way they evaluate up to thrice as many.
     pub fn draws(self, draws: u64) -> Self {
         Self {
             draws: Some(draws),
@@ -100,7 +101,8 @@ impl MonteCarlo {
         Ok(self.expectations(1, draw, |x, out| out[0] = f(x))?[0])
     }
 
-    /// The same for a function that writes `outputs` numbers. An error asked for must be met by each.
+    /// The same for a function that writes `outputs` numbers, which start at 0. An error asked for must be
+    /// met by each.
     ///
     /// # Errors
     /// See [`MonteCarlo`].
@@ -143,6 +145,12 @@ impl MonteCarlo {
         }
     }
 
+    fn most_draws(&self) -> u64 {
+        let for_an_error = self.absolute.or(self.relative).is_some();
+        self.draws
+            .unwrap_or(if for_an_error { 100_000_000 } else { 100_000 })
+    }
+
     /// A stream and a state for each part of the work.
     pub(crate) fn lanes<A>(&self, fresh: impl Fn() -> A) -> Vec<(Stream, A)> {
         Stream::all(self.seed)
@@ -168,11 +176,10 @@ impl MonteCarlo {
                 "the error wanted must be positive and finite".into(),
             ));
         }
+        let most = self.most_draws();
         if errors == [None, None] {
-            let draws = self.draws.unwrap_or(100_000);
-            return estimate(draws, draws);
+            return estimate(most, most);
         }
-        let most = self.draws.unwrap_or(100_000_000);
         let shortfall = |found: &Estimate| {
             let wanted = self
                 .absolute
@@ -252,6 +259,7 @@ fn in_chunks(
     let (mut values, mut column) = (vec![0.0; CHUNK.min(count as usize) * outputs], Vec::new());
     for first in (0..count).step_by(CHUNK).filter(|_| outputs > 0) {
         let values = &mut values[..CHUNK.min((count - first) as usize) * outputs];
+        values.fill(0.0);
         fill(values)?;
         if let [only] = moments {
             only.merge(&Moments::of(values));

@@ -116,15 +116,6 @@ impl MonteCarlo {
             map,
         })
     }
-
-    fn most_draws(&self) -> u64 {
-        self.draws
-            .unwrap_or(if self.absolute.or(self.relative).is_some() {
-                100_000_000
-            } else {
-                100_000
-            })
-    }
 }
 
 impl Vegas {

@@ -139,3 +139,43 @@ fn one_and_two_threads_give_the_same_bits() {
     };
     assert_eq!(on(1), on(2));
 }
+
+#[test]
+fn outputs_that_are_not_written_are_zero() {
+    let mark = |u: f64, bins: &mut [f64]| bins[(4.0 * u) as usize] = 1.0;
+    let run = MonteCarlo::new(1);
+    let mirrored = run.points(mc_core::Points::Antithetic);
+    for bins in [
+        run.expectations(4, |rng| rng.uniform(), |u, bins| mark(*u, bins)),
+        mirrored.integrals(4, &[0.0..1.0, 0.0..1.0], |x, bins| mark(x[0], bins)),
+    ] {
+        for bin in bins.unwrap() {
+            assert!((bin.value - 0.25).abs() < 5.0 * bin.standard_error, "{bin}");
+        }
+    }
+}
+
+#[test]
+fn tiny_values_are_not_mistaken_for_well_behaved_or_constant_ones() {
+    for scale in [1e-100, 1e-200, 1e100] {
+        let rare = |z: &f64| scale * (1.0 + (10.0 * z).exp());
+        let found = MonteCarlo::new(1).expectation(|rng| rng.normal(), rare);
+        assert_eq!(found, Err(EstimateError::ExtremeScale), "{scale}");
+    }
+}
+
+#[test]
+fn a_step_inside_one_cell_is_covered_or_flagged() {
+    use mc_core::Points::{Antithetic, Sobol, Stratified};
+    for points in [Antithetic, Stratified, Sobol] {
+        for cut in [0.500_01, 0.500_17] {
+            let misses = (0..100).filter(|&seed| {
+                let run = MonteCarlo::new(seed).points(points);
+                let step = |x: &[f64]| f64::from(x[0] < cut);
+                let found = run.integrate(&vec![0.0..1.0; 1], step).unwrap();
+                found.caution.is_none() && (found.value - cut).abs() > 4.0 * found.standard_error
+            });
+            assert!(misses.count() <= 2, "{points:?} at {cut}");
+        }
+    }
+}
