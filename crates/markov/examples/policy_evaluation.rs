@@ -1,11 +1,11 @@
 //! What a repair policy is worth: exactly, from its own episodes, and from those of another policy.
 #![allow(clippy::print_stdout)]
 
-use markov::{DecisionProcess, MarkovError, TransitionMatrix};
+use markov::{DecisionProcess, Error, TransitionMatrix};
 use mc_core::MonteCarlo;
 use ndarray::array;
 
-fn main() -> Result<(), MarkovError> {
+fn main() -> Result<(), Error> {
     // A machine is sound or worn. It can be run or repaired.
     let work = TransitionMatrix::new(array![[0.8, 0.2], [0.0, 1.0]])?;
     let repair = TransitionMatrix::new(array![[1.0, 0.0], [0.9, 0.1]])?;

@@ -26,7 +26,7 @@ impl TransitionMatrix {
     /// let chain = markov::TransitionMatrix::from_graph(3, [(0, 1, 1.0), (1, 2, 1.0), (2, 1, 1.0)])?;
     /// let classes = chain.classes();
     /// assert_eq!((classes[0].recurrent, classes[1].recurrent, classes[1].period), (false, true, Some(2)));
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     pub fn classes(&self) -> Vec<Class> {
         let (component, depth) = self.components();

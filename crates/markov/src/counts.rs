@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::matrix::check_labels;
 use crate::sparse::Sparse;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 const MAX_INTERVAL_STATES: usize = 1000;
 /// Draws from one stream, as opening a stream costs more than a small chain's draw.
@@ -30,7 +30,7 @@ const MAX_ROW_COUNT: f64 = 1e9;
 /// assert_eq!(counts.matrix()?.probability(0, 1), 1.0 / 3.0);
 /// let intervals = counts.intervals(0.95, 1)?;
 /// assert!(intervals.lower[[0, 1]] < 0.01 && intervals.upper[[0, 1]] > 0.9);
-/// # Ok::<(), markov::MarkovError>(())
+/// # Ok::<(), markov::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Counts {
@@ -60,19 +60,19 @@ impl Counts {
     ///
     /// # Errors
     /// If it is empty or not square, or a count is negative or not finite.
-    pub fn new(counts: Array2<f64>) -> Result<Self, MarkovError> {
+    pub fn new(counts: Array2<f64>) -> Result<Self, Error> {
         match counts.dim() {
             (rows, columns) if rows != columns => {
-                return Err(MarkovError::NotSquare { rows, columns });
+                return Err(Error::NotSquare { rows, columns });
             }
-            (0, _) => return Err(MarkovError::Empty),
+            (0, _) => return Err(Error::Empty),
             _ => {}
         }
         if let Some(((from, to), count)) = counts
             .indexed_iter()
             .find(|(_, count)| !(**count >= 0.0 && count.is_finite()))
         {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "row {} has {count} at entry {}, which is not a count",
                 from + 1,
                 to + 1
@@ -96,7 +96,7 @@ impl Counts {
     /// If no sequence has two items.
     pub fn from_sequences(
         sequences: impl IntoIterator<Item: IntoIterator<Item: AsRef<str>>>,
-    ) -> Result<Self, MarkovError> {
+    ) -> Result<Self, Error> {
         let (mut labels, mut numbers, mut counts) = (Vec::new(), HashMap::new(), HashMap::new());
         for sequence in sequences {
             let mut last = None;
@@ -113,7 +113,7 @@ impl Counts {
             }
         }
         if counts.is_empty() {
-            return Err(MarkovError::Invalid(
+            return Err(Error::Invalid(
                 "there is no transition to count: no sequence has two items".into(),
             ));
         }
@@ -130,10 +130,7 @@ impl Counts {
     ///
     /// # Errors
     /// Unless there is one label for each state, and no two are the same.
-    pub fn with_labels(
-        self,
-        labels: impl IntoIterator<Item: Into<String>>,
-    ) -> Result<Self, MarkovError> {
+    pub fn with_labels(self, labels: impl IntoIterator<Item: Into<String>>) -> Result<Self, Error> {
         Ok(Self {
             labels: Some(check_labels(labels, self.counts.rows())?),
             ..self
@@ -148,13 +145,13 @@ impl Counts {
     /// The maximum-likelihood chain, stored sparse: each row of counts divided by its sum.
     ///
     /// # Errors
-    /// [`MarkovError::NeverLeft`] if a state has no transition from it.
-    pub fn matrix(&self) -> Result<TransitionMatrix, MarkovError> {
+    /// [`Error::NeverLeft`] if a state has no transition from it.
+    pub fn matrix(&self) -> Result<TransitionMatrix, Error> {
         if let Some(state) =
             (0..self.counts.rows()).find(|&state| self.counts.parts(state).0.is_empty())
         {
             let label = self.labels.as_ref().map(|labels| labels[state].clone());
-            return Err(MarkovError::NeverLeft(
+            return Err(Error::NeverLeft(
                 label.unwrap_or_else(|| (state + 1).to_string()),
             ));
         }
@@ -164,7 +161,7 @@ impl Counts {
         })
     }
 
-    fn chain(&self, mut weight: impl FnMut(f64) -> f64) -> Result<TransitionMatrix, MarkovError> {
+    fn chain(&self, mut weight: impl FnMut(f64) -> f64) -> Result<TransitionMatrix, Error> {
         let entries = (0..self.counts.rows()).flat_map(|from| {
             self.counts
                 .row(from)
@@ -192,14 +189,14 @@ impl Counts {
     /// # Errors
     /// As [`matrix`](Self::matrix); unless 0 < `level` ≤ 0.999; if a count is not whole or a row has more than
     /// 1e9; beyond 1000 states; and if the draws would take more than about a minute.
-    pub fn intervals(&self, level: f64, seed: u64) -> Result<Intervals, MarkovError> {
+    pub fn intervals(&self, level: f64, seed: u64) -> Result<Intervals, Error> {
         if !(level > 0.0 && level <= 0.999) {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "the level must be above 0 and at most 0.999, not {level}"
             )));
         }
         let (estimate, states, tail) = (self.matrix()?, self.counts.rows(), (1.0 - level) / 2.0);
-        MarkovError::check_size("a chain with intervals", states, MAX_INTERVAL_STATES)?;
+        Error::check_size("a chain with intervals", states, MAX_INTERVAL_STATES)?;
         let work = 150.0 * self.counts.values.len() as f64 + (states as f64).powi(3) / 20.0;
         let draws = (USUAL_WORK / work)
             .min(USUAL_DRAWS)
@@ -212,7 +209,7 @@ impl Counts {
             .map(|count| 4000.0 * count.min(MAX_ROW_COUNT).sqrt())
             .sum();
         if draws * work + tail_work > MAX_WORK {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "intervals at level {level} for {states} states would take too long"
             )));
         }
@@ -224,7 +221,7 @@ impl Counts {
             let counts = self.counts.parts(from).1;
             let total: f64 = counts.iter().sum();
             if total > MAX_ROW_COUNT || counts.iter().any(|count| count.fract() != 0.0) {
-                return Err(MarkovError::Invalid(format!(
+                return Err(Error::Invalid(format!(
                     "intervals need whole counts, at most {MAX_ROW_COUNT:e} to a row, and state {} has others",
                     estimate.label(from)
                 )));
@@ -261,7 +258,7 @@ impl Counts {
     }
 
     /// The stationary laws of one chain from the posterior, side by side in one vector.
-    fn draw_law(&self, rng: &mut Stream) -> Result<Array1<f64>, MarkovError> {
+    fn draw_law(&self, rng: &mut Stream) -> Result<Array1<f64>, Error> {
         let chain =
             self.chain(|count| Gamma::new(count, 1.0).map_or(count, |gamma| gamma.sample(rng)))?;
         let mut vector = Array1::zeros(chain.states());

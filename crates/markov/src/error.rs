@@ -5,7 +5,7 @@ use crate::ProbabilityError;
 /// Why a matrix or a distribution was refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-pub enum MarkovError {
+pub enum Error {
     /// The matrix has no states.
     #[error("a transition matrix needs at least one state")]
     Empty,
@@ -84,7 +84,7 @@ pub enum MarkovError {
     Invalid(String),
 }
 
-impl MarkovError {
+impl Error {
     pub(crate) fn check_size(what: &'static str, states: usize, limit: usize) -> Result<(), Self> {
         if states <= limit {
             Ok(())

@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, ArrayView1};
 
 use crate::matrix::Storage;
 use crate::probabilities::{check, rescale};
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// The most multiplications spent on one distribution: about a minute's worth.
 const MAX_WORK: f64 = 5e10;
@@ -16,7 +16,7 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// If `distribution` is not a probability vector with one entry for each state.
-    pub fn step(&self, distribution: ArrayView1<'_, f64>) -> Result<Array1<f64>, MarkovError> {
+    pub fn step(&self, distribution: ArrayView1<'_, f64>) -> Result<Array1<f64>, Error> {
         self.check_distribution(distribution)?;
         Ok(self.advance(distribution))
     }
@@ -24,12 +24,12 @@ impl TransitionMatrix {
     pub(crate) fn check_distribution(
         &self,
         distribution: ArrayView1<'_, f64>,
-    ) -> Result<(), MarkovError> {
+    ) -> Result<(), Error> {
         let (length, states) = (distribution.len(), self.states());
         if length != states {
-            return Err(MarkovError::Length { length, states });
+            return Err(Error::Length { length, states });
         }
-        check(distribution).map_err(MarkovError::Distribution)
+        check(distribution).map_err(Error::Distribution)
     }
 
     fn advance(&self, distribution: ArrayView1<'_, f64>) -> Array1<f64> {
@@ -58,7 +58,7 @@ impl TransitionMatrix {
         &self,
         distribution: ArrayView1<'_, f64>,
         steps: u64,
-    ) -> Result<Array1<f64>, MarkovError> {
+    ) -> Result<Array1<f64>, Error> {
         self.check_distribution(distribution)?;
         let (states, bits) = (self.states(), u64::BITS - steps.leading_zeros());
         let stored: usize = (0..states).map(|from| self.stored(from).1.len() + 4).sum();
@@ -67,7 +67,7 @@ impl TransitionMatrix {
             f64::from(bits) * (states as f64).powi(3) / PRODUCT_ADVANTAGE,
         );
         if stepping.min(squaring) > MAX_WORK {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "{steps} steps of a chain of {states} states would take too long; for the limit, use the stationary law"
             )));
         }
@@ -94,7 +94,7 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// As [`to_dense`](Self::to_dense).
-    pub fn power(&self, steps: u64) -> Result<Self, MarkovError> {
+    pub fn power(&self, steps: u64) -> Result<Self, Error> {
         let base = self.to_dense()?.into_owned();
         let mut power = if steps == 0 {
             Array2::eye(self.states())

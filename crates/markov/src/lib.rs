@@ -12,7 +12,7 @@
 //! assert!((tomorrow[1] - 0.1).abs() < 1e-15);
 //! let limit = weather.power(1_000_000_000_000_000)?;
 //! assert!((limit.probability(1, 0) - 5.0 / 6.0).abs() < 1e-14);
-//! # Ok::<(), markov::MarkovError>(())
+//! # Ok::<(), markov::Error>(())
 //! ```
 #![forbid(unsafe_code)]
 
@@ -39,7 +39,7 @@ mod stationary;
 pub use classes::Class;
 pub use counts::{Counts, Intervals};
 pub use decision::{DecisionProcess, RewardChain, Value};
-pub use error::MarkovError;
+pub use error::Error;
 pub use matrix::TransitionMatrix;
 pub use passage::{Absorption, Hitting};
 pub use probabilities::ProbabilityError;

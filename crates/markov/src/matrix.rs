@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::probabilities::check;
 use crate::sparse::Sparse;
-use crate::{MarkovError, ProbabilityError};
+use crate::{Error, ProbabilityError};
 
 /// A square matrix whose rows are probability vectors, with optional labels for its states.
 /// Deserialising checks this too.
@@ -45,7 +45,7 @@ impl TransitionMatrix {
     /// # Errors
     /// If the matrix is empty or not square, an entry is negative or not finite, or a row's sum is
     /// further than 1e-9 from 1.
-    pub fn new(probabilities: Array2<f64>) -> Result<Self, MarkovError> {
+    pub fn new(probabilities: Array2<f64>) -> Result<Self, Error> {
         Self::dense(probabilities, Given::Probabilities)
     }
 
@@ -53,7 +53,7 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// If the matrix is empty or not square, an entry is negative or not finite, or a row is all zero.
-    pub fn from_weights(weights: Array2<f64>) -> Result<Self, MarkovError> {
+    pub fn from_weights(weights: Array2<f64>) -> Result<Self, Error> {
         Self::dense(weights, Given::Weights)
     }
 
@@ -64,7 +64,7 @@ impl TransitionMatrix {
     pub fn from_entries(
         states: usize,
         entries: impl IntoIterator<Item = (usize, usize, f64)>,
-    ) -> Result<Self, MarkovError> {
+    ) -> Result<Self, Error> {
         Self::sparse(states, entries, Given::Probabilities)
     }
 
@@ -76,16 +76,16 @@ impl TransitionMatrix {
     pub fn from_graph(
         states: usize,
         edges: impl IntoIterator<Item = (usize, usize, f64)>,
-    ) -> Result<Self, MarkovError> {
+    ) -> Result<Self, Error> {
         Self::sparse(states, edges, Given::Weights)
     }
 
-    fn dense(mut values: Array2<f64>, given: Given) -> Result<Self, MarkovError> {
+    fn dense(mut values: Array2<f64>, given: Given) -> Result<Self, Error> {
         match values.dim() {
             (rows, columns) if rows != columns => {
-                return Err(MarkovError::NotSquare { rows, columns });
+                return Err(Error::NotSquare { rows, columns });
             }
-            (0, _) => return Err(MarkovError::Empty),
+            (0, _) => return Err(Error::Empty),
             _ if !values.is_standard_layout() => values = values.as_standard_layout().into_owned(),
             _ => {}
         }
@@ -102,11 +102,11 @@ impl TransitionMatrix {
         states: usize,
         entries: impl IntoIterator<Item = (usize, usize, f64)>,
         given: Given,
-    ) -> Result<Self, MarkovError> {
-        MarkovError::check_size("a chain", states, Self::MAX_STATES)?;
+    ) -> Result<Self, Error> {
+        Error::check_size("a chain", states, Self::MAX_STATES)?;
         let checked = |(from, to, value): (usize, usize, f64)| match from.max(to) {
-            state if state >= states => Err(MarkovError::NoState { state, states }),
-            _ if !(value >= 0.0 && value.is_finite()) => Err(MarkovError::Row {
+            state if state >= states => Err(Error::NoState { state, states }),
+            _ if !(value >= 0.0 && value.is_finite()) => Err(Error::Row {
                 row: from + 1,
                 fault: ProbabilityError::Entry {
                     entry: to + 1,
@@ -122,7 +122,7 @@ impl TransitionMatrix {
             given.admit(row, &mut sparse.values[ends[0]..ends[1]])?;
         }
         if states == 0 {
-            Err(MarkovError::Empty)
+            Err(Error::Empty)
         } else {
             Ok(Self {
                 storage: Storage::Sparse(sparse),
@@ -135,10 +135,7 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// Unless there is one label for each state, and no two are the same.
-    pub fn with_labels(
-        self,
-        labels: impl IntoIterator<Item: Into<String>>,
-    ) -> Result<Self, MarkovError> {
+    pub fn with_labels(self, labels: impl IntoIterator<Item: Into<String>>) -> Result<Self, Error> {
         let labels = check_labels(labels, self.states())?;
         Ok(Self {
             labels: Some(labels),
@@ -150,7 +147,7 @@ impl TransitionMatrix {
     pub(crate) fn with_entries(
         &self,
         entries: impl Iterator<Item = (usize, usize, f64)>,
-    ) -> Result<Self, MarkovError> {
+    ) -> Result<Self, Error> {
         let chain = if self.is_sparse() {
             Self::from_entries(self.states(), entries)?
         } else {
@@ -237,11 +234,11 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// If a sparse chain has more than [`MAX_DENSE_STATES`](Self::MAX_DENSE_STATES).
-    pub fn to_dense(&self) -> Result<CowArray<'_, f64, Ix2>, MarkovError> {
+    pub fn to_dense(&self) -> Result<CowArray<'_, f64, Ix2>, Error> {
         if let Storage::Dense(values) = &self.storage {
             return Ok(values.view().into());
         }
-        MarkovError::check_size("a dense matrix", self.states(), Self::MAX_DENSE_STATES)?;
+        Error::check_size("a dense matrix", self.states(), Self::MAX_DENSE_STATES)?;
         let mut values = Array2::zeros((self.states(), self.states()));
         (0..self.states()).for_each(|from| {
             self.row(from)
@@ -254,25 +251,23 @@ impl TransitionMatrix {
 pub(crate) fn check_labels(
     labels: impl IntoIterator<Item: Into<String>>,
     states: usize,
-) -> Result<Vec<String>, MarkovError> {
+) -> Result<Vec<String>, Error> {
     let (labels, mut seen): (Vec<String>, _) =
         (labels.into_iter().map(Into::into).collect(), HashSet::new());
     if labels.len() != states {
-        return Err(MarkovError::Invalid(format!(
+        return Err(Error::Invalid(format!(
             "there are {} labels for {states} states",
             labels.len()
         )));
     }
     if let Some(label) = labels.iter().find(|label| !seen.insert(*label)) {
-        return Err(MarkovError::Invalid(format!(
-            "two states are labelled {label:?}"
-        )));
+        return Err(Error::Invalid(format!("two states are labelled {label:?}")));
     }
     Ok(labels)
 }
 
 impl Given {
-    fn admit(self, row: usize, values: &mut [f64]) -> Result<(), MarkovError> {
+    fn admit(self, row: usize, values: &mut [f64]) -> Result<(), Error> {
         let largest = values.iter().copied().fold(0.0, f64::max);
         if self == Self::Weights
             && largest > 0.0
@@ -291,7 +286,7 @@ impl Given {
                 .iter_mut()
                 .for_each(|value| *value = *value * scale / sum);
         }
-        check(ndarray::aview1(values)).map_err(|fault| MarkovError::Row {
+        check(ndarray::aview1(values)).map_err(|fault| Error::Row {
             row: row + 1,
             fault,
         })
@@ -312,9 +307,9 @@ enum StoredEntries {
 }
 
 impl TryFrom<Stored> for TransitionMatrix {
-    type Error = MarkovError;
+    type Error = Error;
 
-    fn try_from(stored: Stored) -> Result<Self, MarkovError> {
+    fn try_from(stored: Stored) -> Result<Self, Error> {
         let matrix = match stored.probabilities {
             StoredEntries::Dense(values) => Self::new(values)?,
             StoredEntries::Sparse(states, entries) => Self::from_entries(states, entries)?,

@@ -6,7 +6,7 @@
 use ndarray::{Array1, Array2};
 
 use crate::evolution::stochastic_product;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// Either method takes up to about a hundred matrix products.
 const MAX_STATES: usize = 1000;
@@ -28,7 +28,7 @@ fn product(first: &Array2<f64>, second: &Array2<f64>) -> Array2<f64> {
 
 impl TransitionMatrix {
     /// The law that the chain tends to from every start, if there is one.
-    fn limit(&self) -> Result<Option<Array1<f64>>, MarkovError> {
+    fn limit(&self) -> Result<Option<Array1<f64>>, Error> {
         let classes = self.classes();
         let periods = classes
             .iter()
@@ -37,7 +37,7 @@ impl TransitionMatrix {
         if !periods.eq([Some(1)]) {
             return Ok(None);
         }
-        MarkovError::check_size(
+        Error::check_size(
             "a chain whose mixing is measured",
             self.states(),
             MAX_STATES,
@@ -54,14 +54,14 @@ impl TransitionMatrix {
     /// ```
     /// let weather = markov::TransitionMatrix::new(ndarray::array![[0.9, 0.1], [0.5, 0.5]])?;
     /// assert_eq!(weather.mixing_time(0.25)?, Some(2));
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     ///
     /// # Errors
     /// Unless 1e-12 ≤ `distance` < 1; beyond 1000 states; and if the time is beyond 2^63 steps.
-    pub fn mixing_time(&self, distance: f64) -> Result<Option<u64>, MarkovError> {
+    pub fn mixing_time(&self, distance: f64) -> Result<Option<u64>, Error> {
         if !(LEAST_DISTANCE..1.0).contains(&distance) {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "the distance must be at least {LEAST_DISTANCE:e} and under 1, not {distance}"
             )));
         }
@@ -76,7 +76,7 @@ impl TransitionMatrix {
         let (mut square, mut squares) = (self.to_dense()?.into_owned(), Vec::new());
         while !mixed(&square) {
             if squares.len() == 63 {
-                return Err(MarkovError::Invalid(
+                return Err(Error::Invalid(
                     "the chain takes more than 2^63 steps to mix".into(),
                 ));
             }
@@ -96,10 +96,10 @@ impl TransitionMatrix {
     /// 51 evenly spaced times from 0 to at most `until`. Distances are right to about 1e-14.
     ///
     /// # Errors
-    /// [`MarkovError::NoLimit`] for a periodic chain or one with several recurrent classes, and
-    /// [`MarkovError::TooLarge`] beyond 1000 states.
-    pub fn distance_to_limit(&self, until: u64) -> Result<Vec<(u64, f64)>, MarkovError> {
-        let law = self.limit()?.ok_or(MarkovError::NoLimit)?;
+    /// [`Error::NoLimit`] for a periodic chain or one with several recurrent classes, and
+    /// [`Error::TooLarge`] beyond 1000 states.
+    pub fn distance_to_limit(&self, until: u64) -> Result<Vec<(u64, f64)>, Error> {
+        let law = self.limit()?.ok_or(Error::NoLimit)?;
         let stride = until.div_ceil(PLOT_INTERVALS).max(1);
         let leap = self.power(stride)?;
         let (leap, start) = (leap.to_dense()?.into_owned(), Array2::eye(self.states()));

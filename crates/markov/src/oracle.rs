@@ -3,7 +3,7 @@
 use ndarray::ArrayView1;
 
 use crate::solve::Places;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// The largest relative error in the root of an asymptotic variance.
 const ROOT_TOLERANCE: f64 = 1e-4;
@@ -17,18 +17,15 @@ impl TransitionMatrix {
     /// let swap = markov::TransitionMatrix::new(array![[0.0, 1.0], [1.0, 0.0]])?;
     /// let chain = swap.metropolis_hastings(array![8.0, 2.0].mapv(f64::ln).view())?;
     /// assert!((chain.probability(0, 1) - 0.25).abs() < 1e-15);
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     ///
     /// # Errors
     /// Unless there is one value for each state, none is NaN or +∞, and some is finite.
-    pub fn metropolis_hastings(
-        &self,
-        log_target: ArrayView1<'_, f64>,
-    ) -> Result<Self, MarkovError> {
+    pub fn metropolis_hastings(&self, log_target: ArrayView1<'_, f64>) -> Result<Self, Error> {
         self.check_values("log target", log_target, |value| value < f64::INFINITY)?;
         if !log_target.iter().any(|value| value.is_finite()) {
-            return Err(MarkovError::Invalid("the target has no mass".into()));
+            return Err(Error::Invalid("the target has no mass".into()));
         }
         let entries = (0..self.states()).flat_map(|from| {
             self.row(from).flat_map(move |(to, forth)| {
@@ -56,10 +53,10 @@ impl TransitionMatrix {
     /// # Errors
     /// Unless there is one finite value for each state and one recurrent class; if round-off would spoil the
     /// answer; or as [`stationary`](Self::stationary).
-    pub fn asymptotic_variance(&self, values: ArrayView1<'_, f64>) -> Result<f64, MarkovError> {
+    pub fn asymptotic_variance(&self, values: ArrayView1<'_, f64>) -> Result<f64, Error> {
         self.check_values("function", values, f64::is_finite)?;
         let [law] = &self.stationary()?[..] else {
-            return Err(MarkovError::Invalid(
+            return Err(Error::Invalid(
                 "the chain has several recurrent classes, so an average depends on the start"
                     .into(),
             ));
@@ -86,7 +83,7 @@ impl TransitionMatrix {
                     doubt[state] += error + 8.0 * f64::EPSILON * sum.value();
                 }
             }
-            Ok::<_, MarkovError>(())
+            Ok::<_, Error>(())
         })?;
         let (mut variance, mut plain, mut noise) = (0.0, 0.0, 0.0);
         for (from, &mass) in pi.iter().enumerate().filter(|(_, mass)| **mass > 0.0) {
@@ -99,7 +96,7 @@ impl TransitionMatrix {
         let sound = variance.is_finite() && noise <= ROOT_TOLERANCE.powi(2) * variance.max(plain);
         sound
             .then_some(variance)
-            .ok_or(MarkovError::IllConditioned("the asymptotic variance"))
+            .ok_or(Error::IllConditioned("the asymptotic variance"))
     }
 
     fn check_values(
@@ -107,7 +104,7 @@ impl TransitionMatrix {
         what: &str,
         values: ArrayView1<'_, f64>,
         allowed: fn(f64) -> bool,
-    ) -> Result<(), MarkovError> {
+    ) -> Result<(), Error> {
         let (length, states) = (values.len(), self.states());
         let fault = match values.iter().position(|&value| !allowed(value)) {
             _ if length != states => {
@@ -116,6 +113,6 @@ impl TransitionMatrix {
             Some(state) => format!("is {} at state {}", values[state], self.label(state)),
             None => return Ok(()),
         };
-        Err(MarkovError::Invalid(format!("the {what} {fault}")))
+        Err(Error::Invalid(format!("the {what} {fault}")))
     }
 }

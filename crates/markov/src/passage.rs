@@ -7,7 +7,7 @@ use crate::solve::dense::Dense;
 use crate::solve::wide::Wide;
 use crate::solve::{Places, Solution};
 use crate::sparse::Sparse;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// The most absorption probabilities: transient states times recurrent classes.
 const MAX_ABSORPTION_CELLS: usize = 50_000_000;
@@ -55,12 +55,12 @@ impl TransitionMatrix {
     /// let bets = (1..4).flat_map(|coins| [(coins, coins - 1, 1.0), (coins, coins + 1, 1.0)]);
     /// let fate = markov::TransitionMatrix::from_graph(5, bets.chain([(0, 0, 1.0), (4, 4, 1.0)]))?.absorption()?;
     /// assert!((fate.probabilities[[0, 0]] - 0.75).abs() < 1e-15 && (fate.steps[0] - 3.0).abs() < 1e-14);
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     ///
     /// # Errors
     /// If there would be more than 50 million probabilities, or as [`stationary`](Self::stationary).
-    pub fn absorption(&self) -> Result<Absorption, MarkovError> {
+    pub fn absorption(&self) -> Result<Absorption, Error> {
         let (mut home, mut count) = (vec![None; self.states()], 0);
         for class in self.classes().into_iter().filter(|class| class.recurrent) {
             class
@@ -74,7 +74,7 @@ impl TransitionMatrix {
             .collect();
         if states.len().saturating_mul(count) > MAX_ABSORPTION_CELLS {
             let transient = states.len();
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "{transient} transient states and {count} recurrent classes make more than {MAX_ABSORPTION_CELLS} absorption probabilities"
             )));
         }
@@ -93,7 +93,7 @@ impl TransitionMatrix {
                 };
                 column.assign(&found.mapv(|p: f64| p.min(1.0)));
             }
-            Ok::<_, MarkovError>(plain(
+            Ok::<_, Error>(plain(
                 solver.solve(&vec![1.0; states.len()], false)?,
                 &mut error_bound,
             ))
@@ -110,12 +110,12 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// If a target does not exist, or as [`stationary`](Self::stationary).
-    pub fn hitting(&self, targets: &[usize]) -> Result<Hitting, MarkovError> {
+    pub fn hitting(&self, targets: &[usize]) -> Result<Hitting, Error> {
         let (states, mut is_target) = (self.states(), vec![false; self.states()]);
         for &state in targets {
             *is_target
                 .get_mut(state)
-                .ok_or(MarkovError::NoState { state, states })? = true;
+                .ok_or(Error::NoState { state, states })? = true;
         }
         let sources = Sparse::from_rows((0..states).map(|from| self.row(from))).transposed();
         // The states that lead to a marked one without passing through a target.
@@ -147,7 +147,7 @@ impl TransitionMatrix {
             set.into_iter()
                 .zip(found)
                 .for_each(|(state, value)| out[state] = value);
-            Ok::<_, MarkovError>(())
+            Ok::<_, Error>(())
         };
         let to_certainty = |from| {
             self.row(from)
@@ -182,19 +182,19 @@ impl TransitionMatrix {
     /// # Errors
     /// If the chain has more than one class or more than 5000 states, or a time is beyond the range of `f64`.
     /// [`hitting`](Self::hitting) serves then.
-    pub fn mean_first_passage(&self) -> Result<Array2<f64>, MarkovError> {
-        MarkovError::check_size(
+    pub fn mean_first_passage(&self) -> Result<Array2<f64>, Error> {
+        Error::check_size(
             "a table of passage times",
             self.states(),
             MAX_PASSAGE_STATES,
         )?;
         if self.classes().len() > 1 {
-            return Err(MarkovError::Reducible);
+            return Err(Error::Reducible);
         }
         let times = passage_times(&self.to_dense()?.into_owned(), &Array1::ones(self.states()));
         let finite = times.iter().all(|time| time.is_finite());
         finite.then_some(times).ok_or_else(|| {
-            MarkovError::Invalid("some passage time is too long to be held in a number".into())
+            Error::Invalid("some passage time is too long to be held in a number".into())
         })
     }
 }

@@ -4,7 +4,7 @@ use ndarray::ArrayView1;
 
 use crate::solve::Places;
 use crate::solve::wide::Wide;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// How far apart, relative to their size, two flows may be and still balance.
 const BALANCE_TOLERANCE: f64 = 1e-9;
@@ -19,7 +19,7 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// None at present.
-    pub fn is_reversible(&self) -> Result<bool, MarkovError> {
+    pub fn is_reversible(&self) -> Result<bool, Error> {
         Ok(self
             .classes()
             .iter()
@@ -57,7 +57,7 @@ impl TransitionMatrix {
     ///
     /// # Errors
     /// If `law` is not a probability vector with one entry for each state.
-    pub fn in_detailed_balance(&self, law: ArrayView1<'_, f64>) -> Result<bool, MarkovError> {
+    pub fn in_detailed_balance(&self, law: ArrayView1<'_, f64>) -> Result<bool, Error> {
         self.check_distribution(law)?;
         let flow = |from: usize, to| Wide::new(law[from]) * Wide::new(self.probability(from, to));
         Ok((0..self.states()).all(|from| {
@@ -71,12 +71,12 @@ impl TransitionMatrix {
     /// # Errors
     /// If a state is transient, or as [`stationary`](Self::stationary). A law found by iteration must also
     /// make every row of R sum to 1 within 1e-9.
-    pub fn reversed(&self) -> Result<Self, MarkovError> {
+    pub fn reversed(&self) -> Result<Self, Error> {
         let (mut law, mut places) = (vec![Wide::ZERO; self.states()], Places::new(self));
         for class in self.classes() {
             if !class.recurrent {
                 let state = self.label(class.states[0]);
-                return Err(MarkovError::Invalid(format!(
+                return Err(Error::Invalid(format!(
                     "state {state} is transient, so the chain cannot be run backwards"
                 )));
             }
@@ -94,6 +94,6 @@ impl TransitionMatrix {
             })
         });
         self.with_entries(entries)
-            .map_err(|_| MarkovError::IllConditioned("the reversed chain"))
+            .map_err(|_| Error::IllConditioned("the reversed chain"))
     }
 }

@@ -1,6 +1,6 @@
 //! Matrices as they are published: rounded to a few digits, and often in percent.
 
-use crate::{MarkovError, ProbabilityError};
+use crate::{Error, ProbabilityError};
 
 /// How far rounding may take a row's sum, as a share of 1 or of 100.
 const ROUNDING: f64 = 0.002;
@@ -24,12 +24,12 @@ impl Rounding {
     /// assert!(markov::Rounding::of(&[100.0, 99.8])?.percent);
     /// assert!(markov::Rounding::of(&[1.0, 0.997]).is_err());
     /// assert!(markov::Rounding::of(&[1.0, 100.0]).is_err());
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     ///
     /// # Errors
-    /// [`MarkovError::Row`] for the first row that misses the total to which most rows are nearer.
-    pub fn of(sums: &[f64]) -> Result<Self, MarkovError> {
+    /// [`Error::Row`] for the first row that misses the total to which most rows are nearer.
+    pub fn of(sums: &[f64]) -> Result<Self, Error> {
         let percent = 2 * sums.iter().filter(|&&sum| sum > 10.0).count() > sums.len();
         let miss = |row: usize| (sums[row] / if percent { 100.0 } else { 1.0 } - 1.0).abs();
         let rows = 0..sums.len();
@@ -38,7 +38,7 @@ impl Rounding {
             .find(|&row| miss(row).is_nan() || miss(row) > ROUNDING + ROUND_OFF)
         {
             let fault = ProbabilityError::Sum(sums[row]);
-            return Err(MarkovError::Row {
+            return Err(Error::Row {
                 row: row + 1,
                 fault,
             });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::matrix::Storage;
 use crate::sparse::Sparse;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// A chain with an alias table for each row. A move of probability 0 is never made, and the probability of any
 /// other is right within about 1e-16.
@@ -29,7 +29,7 @@ impl TransitionMatrix {
     /// let mut path = [0; 4];
     /// flip.simulator().fill(0, &mut path, &mut mc_core::Stream::new(1, 0))?;
     /// assert_eq!(path, [1, 0, 1, 0]);
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     pub fn simulator(&self) -> Simulator<'_> {
         let tables = match &self.storage {
@@ -51,15 +51,10 @@ impl Simulator<'_> {
     ///
     /// # Errors
     /// If `start` does not exist.
-    pub fn fill(
-        &self,
-        start: usize,
-        path: &mut [usize],
-        rng: &mut Stream,
-    ) -> Result<(), MarkovError> {
+    pub fn fill(&self, start: usize, path: &mut [usize], rng: &mut Stream) -> Result<(), Error> {
         let (mut state, states) = (start, self.states);
         if state >= states {
-            return Err(MarkovError::NoState { state, states });
+            return Err(Error::NoState { state, states });
         }
         match &self.tables {
             Tables::Dense(rows) => path.fill_with(|| {

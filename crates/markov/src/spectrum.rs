@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::eigen::{self, Complex};
 use crate::solve::Places;
 use crate::solve::wide::Wide;
-use crate::{Class, MarkovError, Stationary, TransitionMatrix};
+use crate::{Class, Error, Stationary, TransitionMatrix};
 
 /// The most states, not counting those that are a class by themselves: a few seconds' work.
 const MAX_STATES: usize = 1500;
@@ -65,14 +65,14 @@ impl TransitionMatrix {
     /// ```
     /// let weather = markov::TransitionMatrix::new(ndarray::array![[0.9, 0.1], [0.5, 0.5]])?;
     /// assert!((weather.spectrum()?.second_modulus - 0.4).abs() < 1e-14);
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     ///
     /// # Errors
-    /// [`MarkovError::TooLarge`] if more than 1500 states share a class with others, and
-    /// [`MarkovError::IllConditioned`] if round-off leaves the gap with fewer than three digits.
-    pub fn spectrum(&self) -> Result<Spectrum, MarkovError> {
-        let (failed, mut modes) = (MarkovError::IllConditioned("the spectrum"), Vec::new());
+    /// [`Error::TooLarge`] if more than 1500 states share a class with others, and
+    /// [`Error::IllConditioned`] if round-off leaves the gap with fewer than three digits.
+    pub fn spectrum(&self) -> Result<Spectrum, Error> {
+        let (failed, mut modes) = (Error::IllConditioned("the spectrum"), Vec::new());
         for class in self.small_classes()? {
             modes.extend(self.modes(&class).ok_or(failed.clone())?);
         }
@@ -110,9 +110,9 @@ impl TransitionMatrix {
     /// [`stationary`](Self::stationary), which is faster and keeps the digits of small probabilities.
     ///
     /// # Errors
-    /// [`MarkovError::TooLarge`] as for [`spectrum`](Self::spectrum), and [`MarkovError::IllConditioned`] if
+    /// [`Error::TooLarge`] as for [`spectrum`](Self::spectrum), and [`Error::IllConditioned`] if
     /// the errors of a law add up to more than 1e-9.
-    pub fn stationary_by_eigenvector(&self) -> Result<Vec<Stationary>, MarkovError> {
+    pub fn stationary_by_eigenvector(&self) -> Result<Vec<Stationary>, Error> {
         self.small_classes()?;
         let by_eigenvector = |law: Stationary| {
             let probabilities = null_vector(&self.generator(&law.states).0)?;
@@ -128,16 +128,16 @@ impl TransitionMatrix {
             })
         };
         let laws: Option<_> = self.stationary()?.into_iter().map(by_eigenvector).collect();
-        laws.ok_or(MarkovError::IllConditioned("the eigenvector"))
+        laws.ok_or(Error::IllConditioned("the eigenvector"))
     }
 
-    fn small_classes(&self) -> Result<Vec<Class>, MarkovError> {
+    fn small_classes(&self) -> Result<Vec<Class>, Error> {
         let classes = self.classes();
         let shared = classes
             .iter()
             .map(|class| class.states.len())
             .filter(|&size| size > 1);
-        MarkovError::check_size("an eigenproblem", shared.sum(), MAX_STATES)?;
+        Error::check_size("an eigenproblem", shared.sum(), MAX_STATES)?;
         Ok(classes)
     }
 

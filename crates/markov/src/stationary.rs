@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::solve::wide::{Wide, total};
 use crate::solve::{Places, Solution};
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// The stationary law of one recurrent class.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,12 +47,12 @@ impl TransitionMatrix {
     /// let e = 1e-17;
     /// let chain = markov::TransitionMatrix::new(ndarray::array![[1.0 - e, e], [2.0 * e, 1.0 - 2.0 * e]])?;
     /// assert!((chain.stationary()?[0].probabilities[0] - 2.0 / 3.0).abs() < 1e-15);
-    /// # Ok::<(), markov::MarkovError>(())
+    /// # Ok::<(), markov::Error>(())
     /// ```
     ///
     /// # Errors
-    /// [`MarkovError::Unsolved`] if a large class both fills up and mixes too slowly.
-    pub fn stationary(&self) -> Result<Vec<Stationary>, MarkovError> {
+    /// [`Error::Unsolved`] if a large class both fills up and mixes too slowly.
+    pub fn stationary(&self) -> Result<Vec<Stationary>, Error> {
         let mut places = Places::new(self);
         let recurrent = self.classes().into_iter().filter(|class| class.recurrent);
         recurrent
@@ -60,11 +60,7 @@ impl TransitionMatrix {
             .collect()
     }
 
-    fn class_law(
-        &self,
-        states: Vec<usize>,
-        places: &mut Places,
-    ) -> Result<Stationary, MarkovError> {
+    fn class_law(&self, states: Vec<usize>, places: &mut Places) -> Result<Stationary, Error> {
         let (visits, error) = self.visits(&states, places)?;
         let sum = total(&visits);
         let probabilities = visits
@@ -79,11 +75,7 @@ impl TransitionMatrix {
     }
 
     /// The stationary law of a recurrent class, up to a factor.
-    pub(crate) fn visits(
-        &self,
-        states: &[usize],
-        places: &mut Places,
-    ) -> Result<Solution, MarkovError> {
+    pub(crate) fn visits(&self, states: &[usize], places: &mut Places) -> Result<Solution, Error> {
         let (place, mut others) = (self.reference_place(states), states.to_vec());
         let reference = others.remove(place);
         let first_moves: Vec<f64> = others

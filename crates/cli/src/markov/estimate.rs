@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use formats::SequenceOptions;
-use markov::{Counts, MarkovError, TransitionMatrix};
+use markov::{Counts, Error, TransitionMatrix};
 use ndarray::Array2;
 
 use super::input::{Cells, Written};
@@ -51,7 +51,7 @@ pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMa
             .with_labels(&labels)?
             .intervals(args.level, args.seed)
     } else {
-        Err(MarkovError::TooLarge {
+        Err(Error::TooLarge {
             what: "a chain with intervals",
             states,
             limit: INTERVAL_STATES,

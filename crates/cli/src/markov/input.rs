@@ -1,7 +1,7 @@
 //! From a file to a chain, with errors that name the row and the way out.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use markov::{MarkovError, Rounding, TransitionMatrix};
+use markov::{Error, Rounding, TransitionMatrix};
 use ndarray::Array2;
 
 use super::Args;
@@ -26,7 +26,7 @@ impl Written {
             let (rows, columns) = (file.rows, file.columns);
             ensure!(
                 rows == columns,
-                args.fault(MarkovError::NotSquare { rows, columns })
+                args.fault(Error::NotSquare { rows, columns })
             );
             // This also keeps a claimed size from deciding any allocation.
             ensure!(
@@ -94,7 +94,7 @@ impl Written {
                 }));
                 None
             }
-            Err(MarkovError::Row { row, .. }) => Some(row - 1),
+            Err(Error::Row { row, .. }) => Some(row - 1),
             Err(other) => return Err(args.fault(other)),
         };
         if let Some(state) = refused {

@@ -7,7 +7,7 @@ mod outcome;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use markov::{MarkovError, TransitionMatrix};
+use markov::{Error, TransitionMatrix};
 use ndarray::Array1;
 
 use self::outcome::{ByState, Class};
@@ -150,7 +150,7 @@ impl Args {
 }
 
 /// A figure that nobody asked for by name, or a note on why it is absent.
-fn optional<T>(what: &str, found: Result<T, MarkovError>, notes: &mut Vec<String>) -> Option<T> {
+fn optional<T>(what: &str, found: Result<T, Error>, notes: &mut Vec<String>) -> Option<T> {
     (found.map_err(|cause| notes.push(format!("{what} left out: {cause}.")))).ok()
 }
 

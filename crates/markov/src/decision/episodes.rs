@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayView2};
 
 use super::{DecisionProcess, check_discount};
 use crate::sparse::Sparse;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// An episode may end at random once its rewards are discounted to this.
 const FADED: f64 = 0.01;
@@ -29,7 +29,7 @@ impl DecisionProcess {
         start: usize,
         discount: f64,
         run: &MonteCarlo,
-    ) -> Result<Estimate, MarkovError> {
+    ) -> Result<Estimate, Error> {
         self.evaluate_off_policy(policy, policy, start, discount, run)
     }
 
@@ -46,10 +46,10 @@ impl DecisionProcess {
         start: usize,
         discount: f64,
         run: &MonteCarlo,
-    ) -> Result<Estimate, MarkovError> {
+    ) -> Result<Estimate, Error> {
         check_discount(discount)?;
         if discount > MAX_DISCOUNT {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "episodes are too long at a discount above {MAX_DISCOUNT}; use the exact value"
             )));
         }
@@ -101,10 +101,10 @@ impl DecisionProcess {
     }
 
     /// Whether each state is reached from `start` under `policy`, and may still lead to a reward.
-    fn live_states(&self, policy: &Array2<f64>, start: usize) -> Result<Vec<bool>, MarkovError> {
+    fn live_states(&self, policy: &Array2<f64>, start: usize) -> Result<Vec<bool>, Error> {
         let (chain, states) = (self.under(policy.view())?.chain, policy.nrows());
         if start >= states {
-            return Err(MarkovError::NoState {
+            return Err(Error::NoState {
                 state: start,
                 states,
             });
@@ -143,7 +143,7 @@ impl DecisionProcess {
         live: &[bool],
         start: usize,
         discount: f64,
-    ) -> Result<f64, MarkovError> {
+    ) -> Result<f64, Error> {
         let (mut sums, mut largest) = (
             Vec::from_iter(live.iter().map(|&live| f64::from(live))),
             1.0_f64,
@@ -175,18 +175,18 @@ impl DecisionProcess {
                 _ => {}
             }
         }
-        Err(MarkovError::Invalid(
+        Err(Error::Invalid(
             "the importance ratios spread faster than the discount shrinks them, so no error bar would hold; use a behavior policy nearer the policy".into(),
         ))
     }
 }
 
-fn ratios(policy: &Array2<f64>, behavior: &Array2<f64>) -> Result<Array2<f64>, MarkovError> {
+fn ratios(policy: &Array2<f64>, behavior: &Array2<f64>) -> Result<Array2<f64>, Error> {
     let mut ratios = policy.clone();
     for ((state, action), ratio) in ratios.indexed_iter_mut().filter(|(_, share)| **share > 0.0) {
         *ratio /= behavior[[state, action]];
         if ratio.is_infinite() {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "the behavior policy never takes action {} in state {}, but the policy may",
                 action + 1,
                 state + 1

@@ -6,7 +6,7 @@ mod value;
 use ndarray::{Array2, ArrayView2, Axis};
 
 use crate::probabilities::check;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 pub use value::{RewardChain, Value};
 
 /// A transition matrix for each action, and a mean reward for each state and action.
@@ -23,7 +23,7 @@ pub use value::{RewardChain, Value};
 /// // Pay 1 to reach the second state, and then earn 2 for ever.
 /// let value = process.under(array![[0.0, 1.0], [1.0, 0.0]].view())?.value(0.5)?;
 /// assert!((value.values[0] - 1.0).abs() <= value.error_bound);
-/// # Ok::<(), markov::MarkovError>(())
+/// # Ok::<(), markov::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct DecisionProcess {
@@ -36,12 +36,12 @@ impl DecisionProcess {
     ///
     /// # Errors
     /// If there is no action, the sizes disagree, or a reward is not finite.
-    pub fn new(actions: Vec<TransitionMatrix>, rewards: Array2<f64>) -> Result<Self, MarkovError> {
+    pub fn new(actions: Vec<TransitionMatrix>, rewards: Array2<f64>) -> Result<Self, Error> {
         let (states, count) = rewards.dim();
         if count == 0 || actions.len() != count || actions.iter().any(|own| own.states() != states)
         {
             let sizes: Vec<_> = actions.iter().map(TransitionMatrix::states).collect();
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "the rewards are for {states} states and {count} actions, but the actions' matrices have sizes {sizes:?}"
             )));
         }
@@ -53,7 +53,7 @@ impl DecisionProcess {
     ///
     /// # Errors
     /// If the policy has another shape than the rewards, or a row is not a probability vector.
-    pub fn under(&self, policy: ArrayView2<'_, f64>) -> Result<RewardChain, MarkovError> {
+    pub fn under(&self, policy: ArrayView2<'_, f64>) -> Result<RewardChain, Error> {
         let policy = self.normalized(policy, "policy")?;
         let entries = policy
             .indexed_iter()
@@ -70,13 +70,9 @@ impl DecisionProcess {
     }
 
     /// Checks `policy`, and removes the round-off in its rows' sums.
-    fn normalized(
-        &self,
-        policy: ArrayView2<'_, f64>,
-        name: &str,
-    ) -> Result<Array2<f64>, MarkovError> {
+    fn normalized(&self, policy: ArrayView2<'_, f64>, name: &str) -> Result<Array2<f64>, Error> {
         if policy.dim() != self.rewards.dim() {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "the {name} has shape {:?}, but the (states, actions) are {:?}",
                 policy.dim(),
                 self.rewards.dim()
@@ -84,19 +80,19 @@ impl DecisionProcess {
         }
         for (state, row) in policy.outer_iter().enumerate() {
             check(row).map_err(|fault| {
-                MarkovError::Invalid(format!("row {} of the {name} {fault}", state + 1))
+                Error::Invalid(format!("row {} of the {name} {fault}", state + 1))
             })?;
         }
         Ok(&policy / &policy.sum_axis(Axis(1)).insert_axis(Axis(1)))
     }
 }
 
-fn check_rewards(rewards: ArrayView2<'_, f64>) -> Result<(), MarkovError> {
+fn check_rewards(rewards: ArrayView2<'_, f64>) -> Result<(), Error> {
     match rewards
         .indexed_iter()
         .find(|(_, reward)| !reward.is_finite())
     {
-        Some(((state, _), reward)) => Err(MarkovError::Invalid(format!(
+        Some(((state, _), reward)) => Err(Error::Invalid(format!(
             "row {} of the rewards has {reward}",
             state + 1
         ))),
@@ -104,11 +100,11 @@ fn check_rewards(rewards: ArrayView2<'_, f64>) -> Result<(), MarkovError> {
     }
 }
 
-fn check_discount(discount: f64) -> Result<(), MarkovError> {
+fn check_discount(discount: f64) -> Result<(), Error> {
     if (0.0..1.0).contains(&discount) {
         return Ok(());
     }
-    Err(MarkovError::Invalid(format!(
+    Err(Error::Invalid(format!(
         "the discount must be at least 0 and below 1, but it is {discount}"
     )))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{check_discount, check_rewards};
 use crate::solve::Places;
 use crate::solve::wide::Wide;
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 
 /// A chain that earns a reward at each visit to a state. [`DecisionProcess`](super::DecisionProcess) has an example.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,9 +30,9 @@ impl RewardChain {
     ///
     /// # Errors
     /// Unless there is one finite reward for each state.
-    pub fn new(chain: TransitionMatrix, rewards: Array1<f64>) -> Result<Self, MarkovError> {
+    pub fn new(chain: TransitionMatrix, rewards: Array1<f64>) -> Result<Self, Error> {
         if rewards.len() != chain.states() {
-            return Err(MarkovError::Invalid(format!(
+            return Err(Error::Invalid(format!(
                 "there are {} rewards for {} states",
                 rewards.len(),
                 chain.states()
@@ -54,7 +54,7 @@ impl RewardChain {
     ///
     /// # Errors
     /// Unless 0 ≤ γ < 1, if a value overflows, or as [`TransitionMatrix::stationary`].
-    pub fn value(&self, discount: f64) -> Result<Value, MarkovError> {
+    pub fn value(&self, discount: f64) -> Result<Value, Error> {
         check_discount(discount)?;
         let (stopped, states) = (
             self.stopped(discount)?,
@@ -82,10 +82,10 @@ impl RewardChain {
                 bound += share * found.fold(0.0, |most: f64, &value| most.max(value));
                 values.scaled_add(sign, &found);
             }
-            Ok::<_, MarkovError>(())
+            Ok::<_, Error>(())
         })?;
         if !values.iter().all(|value: &f64| value.is_finite()) {
-            return Err(MarkovError::Invalid(
+            return Err(Error::Invalid(
                 "a value is too large to be held in a number".into(),
             ));
         }
@@ -97,7 +97,7 @@ impl RewardChain {
     }
 
     /// The chain that moves to an extra, last state with probability 1 - γ at each step.
-    fn stopped(&self, discount: f64) -> Result<TransitionMatrix, MarkovError> {
+    fn stopped(&self, discount: f64) -> Result<TransitionMatrix, Error> {
         let end = self.rewards.len();
         let row = |from| {
             let moves = self

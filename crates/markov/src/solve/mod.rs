@@ -12,7 +12,7 @@ pub(crate) mod wide;
 
 use std::cell::OnceCell;
 
-use crate::{MarkovError, TransitionMatrix};
+use crate::{Error, TransitionMatrix};
 use dense::Dense;
 use elimination::{Budget, Factors};
 use krylov::Iterative;
@@ -153,7 +153,7 @@ impl<'a> Solver<'a> {
     }
 
     /// The x of M x = b, or if `left` of x M = b, for b ≥ 0.
-    pub(crate) fn solve(&self, b: &[f64], left: bool) -> Result<Solution, MarkovError> {
+    pub(crate) fn solve(&self, b: &[f64], left: bool) -> Result<Solution, Error> {
         if let (Some(iterative), None) = (&self.iterative, self.dear.get()) {
             let (x, error) = iterative.solve(&ndarray::aview1(b).to_owned(), left);
             let size = if left {
@@ -175,7 +175,7 @@ impl<'a> Solver<'a> {
         });
         let mut x: Vec<Wide> = b.iter().map(|&b| Wide::new(b)).collect();
         factors
-            .ok_or(MarkovError::Unsolved {
+            .ok_or(Error::Unsolved {
                 states: self.system.len(),
             })?
             .solve(&mut x, left);

@@ -1,6 +1,6 @@
 //! Chains estimated from sequences.
 
-use markov::{Counts, MarkovError};
+use markov::{Counts, Error};
 use mc_core::Stream;
 use ndarray::array;
 
@@ -16,7 +16,7 @@ fn sequences_are_not_joined_and_a_state_never_left_is_named() {
     assert_eq!(matrix.label(1), "b");
     assert_eq!(
         Counts::from_sequences([["a", "end"]]).unwrap().matrix(),
-        Err(MarkovError::NeverLeft("end".into()))
+        Err(Error::NeverLeft("end".into()))
     );
     assert!(Counts::from_sequences([["a"]]).is_err() && Counts::new(array![[-1.0]]).is_err());
 }

@@ -1,6 +1,6 @@
 //! Large and extreme chains whose laws are known.
 
-use markov::{MarkovError, Stationary, TransitionMatrix};
+use markov::{Error, Stationary, TransitionMatrix};
 use mc_core::Stream;
 
 use crate::{chain, dense, shuffled};
@@ -82,7 +82,7 @@ fn a_million_states_in_two_wells() {
 fn error_on_flows(
     states: usize,
     edges: Vec<(usize, usize, f64)>,
-) -> Result<(f64, Option<f64>), MarkovError> {
+) -> Result<(f64, Option<f64>), Error> {
     let mut weights = vec![0.0; states];
     edges
         .iter()

@@ -1,6 +1,6 @@
 //! Laws, spectra and times that are known by hand.
 
-use markov::{MarkovError, TransitionMatrix};
+use markov::{Error, TransitionMatrix};
 use ndarray::{Array2, array};
 
 use crate::{both, chain, close};
@@ -69,7 +69,7 @@ fn chains_without_a_limit_say_so() {
     for chain in [flip, identity] {
         assert_eq!(chain.spectrum().unwrap().second_modulus, 1.0);
         assert_eq!(chain.mixing_time(0.25), Ok(None));
-        assert_eq!(chain.distance_to_limit(9), Err(MarkovError::NoLimit));
+        assert_eq!(chain.distance_to_limit(9), Err(Error::NoLimit));
     }
 }
 
@@ -86,13 +86,10 @@ fn a_gap_below_round_off_is_right_or_refused() {
         [0.0, 3.0 * e, 0.6, 0.4],
         [0.0, 0.0, 0.5, 0.5]
     ]);
-    assert!(matches!(
-        pairs.spectrum(),
-        Err(MarkovError::IllConditioned(_))
-    ));
+    assert!(matches!(pairs.spectrum(), Err(Error::IllConditioned(_))));
     assert!(matches!(
         pairs.stationary_by_eigenvector(),
-        Err(MarkovError::IllConditioned(_))
+        Err(Error::IllConditioned(_))
     ));
 }
 
