@@ -7,17 +7,14 @@ use anyhow::{Result, anyhow, ensure};
 use diagnostics::Summary;
 use formats::{RunFolder, RunHeader};
 use mc_core::{Bias, Cluster};
-use regression::{Fit, FitOptions, Regression, Sampler, Score, Tuning};
+use regression::{Fit, FitOptions, Journal, Regression, Sampler, Score, Tuning};
 use serde::Serialize;
 
 use crate::fit_args::Args;
 use crate::output::Output;
-use crate::overseer::{Keeping, sample};
+use crate::overseer::sample;
 use crate::record::{Fitted, RunRecord, unnamed_columns};
 use crate::report;
-
-/// It is written last, so it marks a run as finished.
-pub(crate) const SUMMARY: &str = "summary.json";
 
 /// The processes that share a fit, if there are several.
 pub(crate) type Ranks<'a> = Option<&'a dyn Cluster>;
@@ -27,8 +24,23 @@ pub(crate) fn leads(ranks: Ranks<'_>) -> bool {
     ranks.is_none_or(|cluster| cluster.rank() == 0)
 }
 
+/// Refuses ranks that were asked for different things, as only the leader's would be done.
+pub(crate) fn check_one_job(ranks: Ranks<'_>, request: &impl fmt::Debug) -> Result<()> {
+    let own = format!("{request:?}").into_bytes();
+    ensure!(
+        ranks.is_none_or(|cluster| cluster.all_gather(&own).iter().all(|other| *other == own)),
+        "the ranks share one fit, but differ in their sampler flags or folder; give all the same command"
+    );
+    Ok(())
+}
+
 pub(crate) fn run(args: &Args, output: Output, ranks: Ranks<'_>) -> Result<bool> {
     let record = RunRecord::new(args)?;
+    let unseeded = FitOptions {
+        seed: 0,
+        ..record.options.clone()
+    };
+    check_one_job(ranks, &(&args.out, args.sampler.seed, unseeded))?;
     // An existing run is refused before the work, not after it.
     let folder = args
         .out
@@ -36,18 +48,11 @@ pub(crate) fn run(args: &Args, output: Output, ranks: Ranks<'_>) -> Result<bool>
         .filter(|_| leads(ranks))
         .map(|path| RunFolder::create(path, args.force))
         .transpose()?;
-    if let Some(folder) = folder.as_ref().filter(|folder| !folder.holds_earlier_run()) {
-        folder.write_json(RunRecord::FILE, &record)?;
-    }
-    carry_out(record, folder.as_ref(), output, ranks).inspect_err(|_| {
-        // With nothing to resume, the folder should not stand in the way of a corrected command.
-        folder
-            .iter()
-            .filter(|folder| {
-                !folder.has_checkpoint() && !folder.path().join("chain-1.csv").exists()
-            })
-            .for_each(|folder| folder.remove(RunRecord::FILE));
-    })
+    folder
+        .iter()
+        .try_for_each(|folder| folder.write_record(&record))?;
+    carry_out(record, folder.as_ref(), output, ranks)
+        .inspect_err(|_| folder.iter().for_each(RunFolder::withdraw_record))
 }
 
 /// Fits what `record` describes, from the folder's checkpoint if it has one.
@@ -94,10 +99,13 @@ pub(crate) fn carry_out(
     let read_seconds = began.elapsed().as_secs_f64();
 
     let interval = Duration::try_from_secs_f64(record.checkpoint_seconds).unwrap_or(Duration::MAX);
-    let keeping = folder
-        .map(|folder| Keeping::new(folder, &record, interval))
+    let journal = folder
+        .map(|folder| Journal::new(folder, interval))
         .transpose()?;
-    let fit = match (sample(&model, &record.options, keeping, ranks), folder) {
+    folder
+        .iter()
+        .try_for_each(|folder| folder.write_record(&record))?;
+    let fit = match (sample(&model, &record.options, journal, ranks), folder) {
         (Err(error), Some(folder))
             if folder.has_checkpoint()
                 && matches!(
@@ -152,7 +160,6 @@ fn write_results(
         thin,
     };
     folder.write_draws(&fit.draws, &header)?;
-    folder.write_json(RunRecord::FILE, record)?;
     let facts = [
         ("Sampler", header.sampler),
         ("Rows", outcome.rows.to_string()),
@@ -171,8 +178,8 @@ fn write_results(
         summary: &fit.summary,
         ksd_trace: None,
     };
-    folder.write_text("report.html", &report::render(&page)?)?;
-    folder.write_json(SUMMARY, outcome)?;
+    folder.write_text(RunFolder::REPORT, &report::render(&page)?)?;
+    folder.write_json(RunFolder::SUMMARY, outcome)?;
     folder.remove_checkpoint();
     Ok(())
 }

@@ -109,7 +109,7 @@ pub(crate) struct SamplerArgs {
     chains: u32,
     /// The seed of all random numbers [default: a fresh one, which is reported]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub(crate) seed: Option<u64>,
     /// The bias allowed to a stochastic-gradient sampler, in sds
     #[arg(long, value_name = "T", default_value_t = 0.1, value_parser = positive)]
     tolerance: f64,

@@ -33,7 +33,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     let finished = record
         .fitted
         .as_ref()
-        .filter(|_| args.dir.join(crate::fit::SUMMARY).exists());
+        .filter(|_| args.dir.join(formats::RunFolder::SUMMARY).exists());
     let fitted = finished.with_context(|| {
         format!(
             "the run in {0} has no summary.json, so it is unfinished; see `ergodic resume {0}`",

@@ -46,8 +46,6 @@ pub(crate) fn anchored(path: &Path) -> PathBuf {
 }
 
 impl RunRecord {
-    pub(crate) const FILE: &str = "run.json";
-
     pub(crate) fn new(args: &crate::fit_args::Args) -> Result<Self> {
         Ok(Self {
             format_version: FORMAT_VERSION,
@@ -62,13 +60,16 @@ impl RunRecord {
     }
 
     pub(crate) fn read(folder: &Path) -> Result<Self> {
+        Self::read_file(&folder.join(formats::RunFolder::RECORD))
+    }
+
+    pub(crate) fn read_file(path: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format_version: u64,
         }
-        let path = folder.join(Self::FILE);
         let file = path.display();
-        let bytes = std::fs::read(&path).map_err(|cause| {
+        let bytes = std::fs::read(path).map_err(|cause| {
             anyhow!("{file}: {cause}; name a folder written by `ergodic fit --out`")
         })?;
         let damaged = |cause| anyhow!("{file} is damaged: {cause}; fit the model again");

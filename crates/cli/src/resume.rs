@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use formats::RunFolder;
 
-use crate::fit::{self, SUMMARY};
+use crate::fit;
 use crate::output::{Output, note};
 use crate::record::{RunRecord, anchored};
 
@@ -19,8 +19,16 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, output: Output, ranks: fit::Ranks<'_>) -> Result<bool> {
-    let mut record = RunRecord::read(&args.dir)?;
-    if let Ok(summary) = std::fs::read(args.dir.join(SUMMARY)) {
+    fit::check_one_job(ranks, &args.dir)?;
+    // A forced fit that was killed before it first saved has left the earlier run in place.
+    let next = args.dir.join(RunFolder::NEXT_RECORD);
+    let replacing = next.exists();
+    let mut record = if replacing {
+        RunRecord::read_file(&next)?
+    } else {
+        RunRecord::read(&args.dir)?
+    };
+    if !replacing && let Ok(summary) = std::fs::read(args.dir.join(RunFolder::SUMMARY)) {
         if !fit::leads(ranks) {
             return Ok(true);
         }
@@ -42,7 +50,13 @@ pub(crate) fn run(args: &Args, output: Output, ranks: fit::Ranks<'_>) -> Result<
         ),
     }
     let folder = fit::leads(ranks)
-        .then(|| RunFolder::open(&args.dir))
+        .then(|| {
+            if replacing {
+                RunFolder::create(&args.dir, true)
+            } else {
+                RunFolder::open(&args.dir)
+            }
+        })
         .transpose()?;
     fit::carry_out(record, folder.as_ref(), output, ranks)
 }

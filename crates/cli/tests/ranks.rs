@@ -81,20 +81,25 @@ fn two_ranks_write_the_draws_of_one_process() {
 #[test]
 fn an_error_on_one_rank_ends_the_job() {
     let folder = folder_with_table();
-    let mut command = mpirun(folder.path(), "1");
-    command
-        .arg(PROGRAM)
-        .args("fit t.csv --family logistic --response y : -n 1".split(' '));
-    let job = run(
-        command.arg(PROGRAM),
-        "fit absent.csv --family logistic --response y",
-    );
-    let message = String::from_utf8_lossy(&job.stderr);
-    assert_eq!(job.status.code(), Some(1), "{message}");
-    assert!(
-        message.contains("on rank 1") && message.contains("absent.csv"),
-        "{message}"
-    );
+    for (second, cause) in [
+        ("absent.csv", "on rank 1: absent.csv"),
+        ("t.csv --seed 2", "the same command"),
+    ] {
+        let mut command = mpirun(folder.path(), "1");
+        command
+            .arg(PROGRAM)
+            .args("fit t.csv --family logistic --response y : -n 1".split(' '));
+        let job = run(
+            command.arg(PROGRAM),
+            &format!("fit {second} --family logistic --response y"),
+        );
+        let message = String::from_utf8_lossy(&job.stderr);
+        assert_eq!(job.status.code(), Some(1), "{message}");
+        assert!(
+            cause.split(": ").all(|part| message.contains(part)),
+            "{message}"
+        );
+    }
 }
 
 /// Starts itself again on two ranks.

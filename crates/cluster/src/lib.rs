@@ -25,7 +25,7 @@ const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_ST
 pub enum Error {
     /// Every rank would do the whole job.
     #[error(
-        "started as one of {ranks} ranks ({variable} says so), but built without MPI; build with `--features mpi`, or start one process"
+        "started as one of {ranks} ranks ({variable} says so), but built without MPI; build with `--features mpi`, or unset it to run each alone"
     )]
     NotBuilt {
         /// How many were started.

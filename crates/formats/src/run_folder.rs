@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use mc_core::Draws;
@@ -12,7 +13,13 @@ use serde::Serialize;
 use crate::{Error, RunHeader, write_stan_csv};
 
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
-const RUN_FILES: [&str; 4] = ["summary.json", "run.json", "report.html", CHECKPOINT];
+const RUN_FILES: [&str; 5] = [
+    RunFolder::SUMMARY,
+    RunFolder::RECORD,
+    RunFolder::NEXT_RECORD,
+    RunFolder::REPORT,
+    CHECKPOINT,
+];
 const CHECKPOINT: &str = "checkpoint.bin";
 
 /// The N of `chain-N.csv`.
@@ -46,11 +53,22 @@ pub struct RunFolder {
     path: PathBuf,
     force: bool,
     written: Mutex<HashSet<String>>,
+    /// Whether this run's record waits beside an earlier run.
+    waiting: AtomicBool,
     /// Keeps other processes out for as long as this one lives.
     _lock: Option<File>,
 }
 
 impl RunFolder {
+    /// The file of a run's results. It is written last, so it marks the run as finished.
+    pub const SUMMARY: &str = "summary.json";
+    /// The file that says what was asked for.
+    pub const RECORD: &str = "run.json";
+    /// The record of a run that is to replace an earlier one, until it has something to show.
+    pub const NEXT_RECORD: &str = "run.next.json";
+    /// The web page of a run's results.
+    pub const REPORT: &str = "report.html";
+
     /// Makes the folder and checks that it can be written, so call this before sampling.
     /// With `force`, an earlier run stays until the first new results are on disk.
     ///
@@ -61,6 +79,7 @@ impl RunFolder {
             path: path.as_ref().into(),
             force,
             written: Mutex::default(),
+            waiting: AtomicBool::new(false),
             _lock: None,
         };
         if folder.path.is_file() {
@@ -73,7 +92,7 @@ impl RunFolder {
             .map_err(|cause| Error::io(folder.path.display(), cause))?;
         folder._lock = folder.lock()?;
         folder.earlier_run()?;
-        folder.stage(RUN_FILES[0], |_| Ok(()))?;
+        folder.stage(Self::SUMMARY, |_| Ok(()))?;
         Ok(folder)
     }
 
@@ -118,9 +137,28 @@ impl RunFolder {
         }
     }
 
-    /// Whether a run is there that the first write will replace.
-    pub fn holds_earlier_run(&self) -> bool {
-        self.owned().is_empty() && self.earlier_run().is_ok_and(|names| !names.is_empty())
+    /// Writes the run's record. Beside an earlier run it waits as [`NEXT_RECORD`](Self::NEXT_RECORD), and takes
+    /// its own name when the first results replace that run.
+    ///
+    /// # Errors
+    /// As [`write_json`](Self::write_json).
+    pub fn write_record(&self, record: &impl Serialize) -> Result<(), Error> {
+        let staged = self.stage_json(Self::RECORD, record)?;
+        if !self.owned().is_empty() || self.earlier_run()?.is_empty() {
+            return self.publish(&[staged]);
+        }
+        self.rename(&staged.path, Self::NEXT_RECORD)?;
+        self.waiting.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Removes the record of a run that failed with nothing to resume, so that it is not in the way of another.
+    pub fn withdraw_record(&self) {
+        if self.waiting.swap(false, Ordering::Relaxed) {
+            let _ = fs::remove_file(self.path.join(Self::NEXT_RECORD));
+        } else if self.owned().len() == 1 {
+            self.remove(Self::RECORD);
+        }
     }
 
     fn owned(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
@@ -167,7 +205,7 @@ impl RunFolder {
     }
 
     /// Removes the file `name` if this run wrote it, as far as that can be done.
-    pub fn remove(&self, name: &str) {
+    fn remove(&self, name: &str) {
         if self.owned().remove(name) {
             let _ = fs::remove_file(self.path.join(name));
         }
@@ -217,9 +255,13 @@ impl RunFolder {
     /// # Errors
     /// As [`RunFolder::write_text`], and if `value` has no JSON form.
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        self.publish(&[self.stage_json(name, value)?])
+    }
+
+    fn stage_json(&self, name: &str, value: &impl Serialize) -> Result<Staged, Error> {
         let json = serde_json::to_string_pretty(value)
             .map_err(|cause| self.failure(name, cause.into()))?;
-        self.write_text(name, &(json + "\n"))
+        self.stage(name, |file| writeln!(file, "{json}"))
     }
 
     /// Writes `text` to the file `name`.
@@ -228,12 +270,6 @@ impl RunFolder {
     /// If `name` is not a plain file name, the file cannot be written, or without `force` it was
     /// put there by somebody else.
     pub fn write_text(&self, name: &str, text: &str) -> Result<(), Error> {
-        if Path::new(name).file_name() != Some(name.as_ref()) {
-            return Err(Error::file(
-                self.path.display(),
-                format!("{name:?} is not a plain file name"),
-            ));
-        }
         self.publish(&[self.stage(name, |file| file.write_all(text.as_bytes()))?])
     }
 
@@ -261,6 +297,12 @@ impl RunFolder {
         name: &str,
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<Staged, Error> {
+        if Path::new(name).file_name() != Some(name.as_ref()) {
+            return Err(Error::file(
+                self.path.display(),
+                format!("{name:?} is not a plain file name"),
+            ));
+        }
         let staged = Staged {
             path: self
                 .path
@@ -273,13 +315,25 @@ impl RunFolder {
         Ok(staged)
     }
 
+    fn rename(&self, from: &Path, name: &str) -> Result<(), Error> {
+        fs::rename(from, self.path.join(name)).map_err(|cause| self.failure(name, cause))
+    }
+
     fn publish(&self, files: &[Staged]) -> Result<(), Error> {
         let mut written = self.owned();
         if written.is_empty() {
             // All of the earlier run goes first, so that the folder never mixes two runs.
-            for name in self.earlier_run()? {
+            let waiting = self.waiting.load(Ordering::Relaxed);
+            let mut earlier = self.earlier_run()?;
+            earlier.retain(|name| !(waiting && name == Self::NEXT_RECORD));
+            for name in earlier {
                 fs::remove_file(self.path.join(&name))
                     .map_err(|cause| self.failure(&name, cause))?;
+            }
+            if waiting {
+                self.rename(&self.path.join(Self::NEXT_RECORD), Self::RECORD)?;
+                self.waiting.store(false, Ordering::Relaxed);
+                written.insert(Self::RECORD.into());
             }
         }
         for Staged { path, name } in files {
@@ -290,7 +344,7 @@ impl RunFolder {
                     "the file exists; choose another folder, or pass --force to replace it",
                 ));
             }
-            fs::rename(path, target).map_err(|cause| self.failure(name, cause))?;
+            self.rename(path, name)?;
             written.insert(name.clone());
         }
         Ok(())

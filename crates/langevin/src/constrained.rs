@@ -102,6 +102,10 @@ impl<P: Potential> Constrained<P> {
 }
 
 impl<P: Potential> Potential for Constrained<P> {
+    fn coordinates(&self) -> String {
+        self.inner.coordinates()
+    }
+
     fn dimension(&self) -> usize {
         self.parameters.dimension()
     }

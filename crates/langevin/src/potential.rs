@@ -65,6 +65,12 @@ pub trait Potential: Sync {
             .sum()
     }
 
+    /// Any text that changes with the meaning of θ, if that depends on the data, as under standardised
+    /// predictors. [`Sharded`](crate::Sharded) refuses shards whose texts differ.
+    fn coordinates(&self) -> String {
+        String::new()
+    }
+
     /// Whether a range costs in proportion to its length. If not, a pass over all rows is never split among threads.
     fn ranges_are_separate(&self) -> bool {
         true

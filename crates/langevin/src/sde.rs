@@ -77,6 +77,22 @@ impl<B: Fn(&[f64], f64, &mut [f64]), S: Fn(&[f64], f64, &mut [f64])> Sde for Dia
 
 /// dX = ½ ∇log π(X) dt + dW, which leaves the target π invariant. [`ula`](crate::ula) is its
 /// Euler-Maruyama scheme as a kernel.
+///
+/// ```
+/// use langevin::sde::{BrownianPath, LangevinDiffusion, euler_maruyama};
+///
+/// // For N(0, 1) this is an Ornstein-Uhlenbeck process, which forgets its start as exp(-t/2).
+/// let prior = |x: &[f64], gradient: &mut [f64]| {
+///     gradient[0] += x[0];
+///     0.5 * x[0] * x[0]
+/// };
+/// let normal = langevin::RowSum::new(1, 0, prior, |_, _, _, _| 0.0);
+/// let diffusion = LangevinDiffusion(&langevin::Posterior(&normal));
+/// let noise = BrownianPath::draw(1, 0.0..2.0, 1000, &mut mc_core::Stream::new(1, 0))?;
+/// let gap = euler_maruyama(&diffusion, &[1.0], &noise)? - euler_maruyama(&diffusion, &[0.0], &noise)?;
+/// assert!((gap[[1000, 0]] - (-1.0_f64).exp()).abs() < 1e-3);
+/// # Ok::<(), langevin::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct LangevinDiffusion<'a, T: ?Sized>(pub &'a T);
 

@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError};
 
 use mc_core::rand::Rng;
 use mc_core::{
-    Cluster, Draws, Gradient, Kernel, LogDensity, Settings, Start, Step, StepError, Stream,
-    with_scratch,
+    Cluster, Draws, Gradient, Kernel, LogDensity, Resumable, Settings, Start, Step, StepError,
+    Stream, with_scratch,
 };
 
 use crate::{Error, GradientEstimator, Minibatch, Posterior, Potential};
@@ -34,11 +34,17 @@ pub struct Sharded<'a, P: ?Sized> {
 
 impl<'a, P: Potential + ?Sized> Sharded<'a, P> {
     /// `shard` has this rank's rows and the whole prior, which is counted once. Every rank must call this.
+    /// θ must mean the same on all, so any scaling or coding of predictors must come from the whole table.
     ///
     /// # Errors
-    /// If the ranks' dimensions differ.
+    /// If the ranks' dimensions or [coordinates](Potential::coordinates) differ.
     pub fn new(shard: &'a P, cluster: &'a dyn Cluster) -> Result<Self, Error> {
         check_alike(cluster, "dimensions", &shard.dimension().to_string())?;
+        check_alike(
+            cluster,
+            "scalings of their predictors",
+            &shard.coordinates(),
+        )?;
         Ok(Self {
             shard,
             cluster,
@@ -62,10 +68,23 @@ impl<'a, P: Potential + ?Sized> Sharded<'a, P> {
             .into());
         }
         let draws = mc_core::sample(self, kernel, start, settings);
-        if !*self.in_step.lock().unwrap_or_else(PoisonError::into_inner) {
-            return Err(invalid("the ranks fell out of step; they need the same kernel, start and kind of processor").into());
-        }
+        self.check_in_step()?;
         Ok(draws?)
+    }
+
+    /// The check that [`sample`](Self::sample) ends with, for one chain driven by [`mc_core::Run`], as for
+    /// checkpoints. Each rank then keeps its own checkpoint.
+    ///
+    /// # Errors
+    /// If the ranks were ever found at different θ.
+    pub fn check_in_step(&self) -> Result<(), Error> {
+        if *self.in_step.lock().unwrap_or_else(PoisonError::into_inner) {
+            return Ok(());
+        }
+        Err(invalid(
+            "the ranks fell out of step; they need the same kernel, start and kind of processor",
+        )
+        .into())
     }
 
     /// Sums `value` and `gradient`, both found at `theta`, over the ranks.
@@ -152,6 +171,19 @@ impl ShardedMinibatch {
     ) -> (&mut Minibatch, &mut Stream) {
         let fresh = || Stream::new(chain.next_u64(), cluster.rank() as u64);
         (&mut self.own, self.batches.get_or_insert_with(fresh))
+    }
+}
+
+impl Resumable for ShardedMinibatch {
+    type Saved = (<Minibatch as Resumable>::Saved, Option<Stream>);
+
+    fn save(&self) -> Self::Saved {
+        (self.own.save(), self.batches.clone())
+    }
+
+    fn restore(&mut self, (own, batches): Self::Saved) {
+        self.own.restore(own);
+        self.batches = batches;
     }
 }
 

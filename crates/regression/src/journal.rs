@@ -32,6 +32,8 @@ pub struct Journal<'a> {
     /// The time from the last save's end to the next.
     wait: Duration,
     since: Instant,
+    /// When the last round ended, and so the making of a snapshot began.
+    round_ended: Instant,
     /// The draws of each chain that are in the files.
     streamed: usize,
 }
@@ -49,6 +51,7 @@ impl<'a> Journal<'a> {
             interval,
             wait: interval,
             since: Instant::now(),
+            round_ended: Instant::now(),
             streamed: 0,
         })
     }
@@ -56,7 +59,8 @@ impl<'a> Journal<'a> {
 
 impl Supervisor for Journal<'_> {
     fn after_round(&mut self, _: Status) -> Order {
-        if self.since.elapsed() >= self.wait {
+        self.round_ended = Instant::now();
+        if self.round_ended - self.since >= self.wait {
             Order::Save
         } else {
             Order::Continue
@@ -64,13 +68,13 @@ impl Supervisor for Journal<'_> {
     }
 
     fn save(&mut self, snapshot: Snapshot) -> Result<(), Error> {
-        let began = Instant::now();
         // The checkpoint holds the draws too, so the files may lag or be cut short without loss.
         self.folder.write_checkpoint(&snapshot.checkpoint)?;
         let wait = if self.interval.is_zero() {
             Duration::ZERO
         } else {
-            self.interval.max(began.elapsed() * TIME_FOR_EACH_SAVE)
+            self.interval
+                .max(self.round_ended.elapsed() * TIME_FOR_EACH_SAVE)
         };
         if snapshot.continues && self.streamed > 0 {
             self.folder.append_draws(&snapshot.draws, self.streamed)?;

@@ -192,14 +192,14 @@ impl Job<'_> {
                     self.plan,
                     self.rows_visited,
                 );
-                let saved = Saved {
+                let checkpoint = encode(&Saved {
                     fingerprint,
                     options,
                     plan,
                     rows_visited,
                     rule: rule.clone(),
                     run: encode(&run.checkpoint())?,
-                };
+                })?;
                 let header = formats::RunHeader {
                     sampler: sampler.name().into(),
                     seed: settings.seed,
@@ -207,7 +207,7 @@ impl Job<'_> {
                     thin: settings.thin,
                 };
                 self.supervisor.save(Snapshot {
-                    checkpoint: encode(&saved)?,
+                    checkpoint,
                     draws: run.draws()?,
                     header,
                     continues,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::{Folder, json};
 
 impl Folder {
-    fn write(&self, name: &str, text: &str) {
+    pub(crate) fn write(&self, name: &str, text: &str) {
         std::fs::write(self.0.path().join(name), text).unwrap();
     }
 

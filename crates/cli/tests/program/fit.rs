@@ -42,6 +42,7 @@ fn a_run_is_replaced_only_by_a_forced_run_that_succeeds() {
     folder.fit("t.csv --seed 2 --out run").code(1);
     folder.fit("text.csv --out run --force").code(1);
     assert!(saved() == first);
+    assert_eq!(json(folder.run("resume run --json"))["seed"], 1);
     folder
         .fit("t.csv --seed 2 --chains 3 --out run --force")
         .code(0);

@@ -68,6 +68,28 @@ fn version_1_folders_open_whole() {
 }
 
 #[test]
+fn a_forced_fit_killed_before_it_saved_is_resumed_in_place_of_the_earlier_run() {
+    let folder = Folder::new();
+    folder.fit("t.csv --seed 1 --out run").code(0);
+    folder.fit("t.csv --seed 2 --out other").code(0);
+    folder.write("run/run.next.json", &folder.read("other/run.json"));
+    assert_eq!(json(folder.run("resume run --json").code(0))["seed"], 2);
+    for name in ["chain-1.csv", "run.json"] {
+        assert!(folder.read(&format!("run/{name}")) == folder.read(&format!("other/{name}")));
+    }
+    assert!(!folder.0.path().join("run/run.next.json").exists());
+}
+
+#[test]
+fn unfinished_stochastic_draws_do_not_pass() {
+    let folder = Folder::new();
+    folder.fit("t.csv --seed 1 --sampler sg --out run").code(0);
+    fs::remove_file(folder.0.path().join("run/summary.json")).unwrap();
+    let judged = json(folder.run("diagnose run --json").code(3));
+    assert_eq!(judged["verdict"]["problems"][0]["kind"], "bias");
+}
+
+#[test]
 fn changed_data_and_damaged_checkpoints_destroy_nothing() {
     let folder = stored("nuts");
     let path = folder.0.path().join("run/checkpoint.bin");

@@ -68,7 +68,7 @@ impl Record {
         if sheet.own_seed.is_none() {
             return Ok(Self::default());
         }
-        let path = chain.with_file_name("summary.json");
+        let path = chain.with_file_name(crate::RunFolder::SUMMARY);
         let record: Self = match fs::read(&path) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 let problem = format!("the summary is damaged ({cause}); restore or remove it");
@@ -78,11 +78,19 @@ impl Record {
             Err(cause) => return Err(Error::io(path.display(), cause)),
         };
         if record.seed != sheet.own_seed {
-            notes.push(format!(
-                "The run's summary.json is not beside {}, so any bias that the sampler estimated is unknown.",
-                sheet.source
-            ));
-            return Ok(Self::default());
+            let absent = format!("The run's summary.json is not beside {}", sheet.source);
+            let mut record = Self::default();
+            if sheet.unadjusted {
+                let message = format!(
+                    "{absent}, so the bias of its stochastic-gradient draws is unknown. Finish the run with `ergodic resume`, or restore that file."
+                );
+                let problem =
+                    serde_json::json!({"kind": "bias", "message": message, "parameters": []});
+                record.verdict.problems.push(problem);
+            } else {
+                notes.push(format!("{absent}, so its own verdict is unknown."));
+            }
+            return Ok(record);
         }
         Ok(Self {
             path: Some(path),

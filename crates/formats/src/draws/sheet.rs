@@ -27,6 +27,8 @@ pub(super) struct Sheet {
     pub(super) max_depth: Option<u32>,
     /// The seed, if this project wrote the file.
     pub(super) own_seed: Option<u64>,
+    /// Whether this project wrote it with a stochastic-gradient sampler.
+    pub(super) unadjusted: bool,
 }
 
 impl Sheet {

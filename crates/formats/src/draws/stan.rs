@@ -100,6 +100,10 @@ impl Settings {
             warmup,
             max_depth: self.number(&["max_depth", "max_treedepth"]),
             own_seed: self.number(&["seed"]).filter(|_| own),
+            unadjusted: own
+                && self
+                    .get(&["algorithm"])
+                    .is_some_and(|name| name.starts_with("sg")),
             ..Sheet::default()
         };
         for (column, name) in table.names().iter().enumerate() {

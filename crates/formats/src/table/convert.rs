@@ -114,8 +114,18 @@ struct Part {
 
 impl Part {
     fn new(out: &Path, role: &str) -> io::Result<Self> {
-        let path = out.with_added_extension(format!("{role}-{}.part", std::process::id()));
-        let file = BufWriter::new(File::create_new(&path)?);
+        // The name is fixed, so a retry takes over what a killed conversion left.
+        let path = out.with_added_extension(format!("{role}.part"));
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&path)?;
+        if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+            return Err(io::Error::other("another process is writing this file"));
+        }
+        file.set_len(0)?;
+        let file = BufWriter::new(file);
         Ok(Self { path, file })
     }
 

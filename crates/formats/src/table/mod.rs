@@ -201,11 +201,6 @@ impl Table {
         &self.source
     }
 
-    /// Whether the table came from LIBSVM text, whose response is [`LIBSVM_LABEL`](crate::LIBSVM_LABEL).
-    pub fn is_libsvm(&self) -> bool {
-        self.libsvm
-    }
-
     /// Whether `name` is a LIBSVM feature that occurs in no row: it has no column, and is 0.
     pub fn is_implicit_zero(&self, name: &str) -> bool {
         self.libsvm && libsvm::is_feature_name(name) && !self.names.iter().any(|own| own == name)

@@ -288,6 +288,10 @@ impl Resumable for Minibatch {
     }
 
     fn restore(&mut self, saved: BatchState) {
+        // The saved weights are for the saved size, which a plan made again need not repeat.
+        if !saved.rows.is_empty() {
+            self.size = saved.rows.len();
+        }
         self.state = saved;
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Barrier, Mutex};
 use langevin::{
     Minibatch, Overdamped, Posterior, Potential, RowSum, Sharded, ShardedMinibatch, Unadjusted,
 };
-use mc_core::{Cluster, Gradient, Settings, Start};
+use mc_core::{Cluster, Gradient, Recorder, Run, Settings, Start};
 
 const SHARDS: [Range<usize>; 3] = [0..10, 10..40, 40..100];
 
@@ -119,4 +119,61 @@ fn minibatches_find_the_posterior_and_several_chains_are_refused() {
     );
     super::assert_mean(&draws[0], |theta| theta[0], 0.2475, 0.0);
     super::assert_close(super::variance(&draws[0]), 0.005, 0.2);
+}
+
+#[test]
+fn a_checkpoint_on_each_rank_resumes_to_the_same_draws() {
+    on_ranks(|rank| {
+        let own = model(SHARDS[rank.0].clone());
+        let target = Sharded::new(&own, rank).unwrap();
+        let begin = |batch| {
+            let kernel = Unadjusted::new(
+                Overdamped,
+                ShardedMinibatch::new(Minibatch::new(batch)),
+                1e-3,
+            );
+            let settings = Settings::new(1).chains(1).warmup(0).draws(100).round(10);
+            Run::new(
+                &target,
+                kernel,
+                Start::at([0.25]),
+                Recorder::named(["x"]),
+                settings,
+            )
+            .unwrap()
+        };
+        // The batch size, too, comes from the checkpoint.
+        let (mut whole, mut resumed) = (begin(5), begin(7));
+        whole.until(|run| run.progress().draws > 40).unwrap();
+        resumed.restore(whole.checkpoint()).unwrap();
+        whole.finish().unwrap();
+        resumed.finish().unwrap();
+        target.check_in_step().unwrap();
+        assert_eq!(whole.into_draws().unwrap(), resumed.into_draws().unwrap());
+    });
+}
+
+#[test]
+fn shards_in_other_coordinates_are_refused() {
+    struct Scaled(usize);
+    impl Potential for Scaled {
+        fn dimension(&self) -> usize {
+            1
+        }
+        fn rows(&self) -> usize {
+            0
+        }
+        fn add_prior(&self, _: &[f64], _: &mut [f64]) -> f64 {
+            0.0
+        }
+        fn add_row(&self, _: &[f64], _: usize, _: f64, _: &mut [f64]) -> f64 {
+            0.0
+        }
+        fn coordinates(&self) -> String {
+            self.0.to_string()
+        }
+    }
+    let refused =
+        on_ranks(|rank| [0, rank.0].map(|scale| Sharded::new(&Scaled(scale), rank).is_err()));
+    assert_eq!(refused, [[false, true]; 3]);
 }

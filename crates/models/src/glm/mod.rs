@@ -193,6 +193,10 @@ impl<L: Likelihood> Glm<L> {
 }
 
 impl<L: Likelihood> Potential for Glm<L> {
+    fn coordinates(&self) -> String {
+        format!("{:?}", self.scaling)
+    }
+
     fn dimension(&self) -> usize {
         self.coefficients() + self.likelihood.extras()
     }
