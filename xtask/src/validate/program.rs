@@ -12,14 +12,20 @@ pub(crate) struct Program(PathBuf);
 
 impl Program {
     pub(crate) fn build(quick: bool) -> Result<Self> {
-        let profile = if quick { "dev" } else { "release" };
-        let mut build = cargo(
-            "build --quiet --workspace --bin ergodic --message-format json-render-diagnostics",
-        );
-        let messages = output(build.args(["--profile", profile]))?;
+        // The quick build is that of the tests, which CI has made already.
+        let targets = if quick {
+            "--all-targets"
+        } else {
+            "--release --bin ergodic"
+        };
+        let messages = output(&mut cargo(&format!(
+            "build --quiet --workspace {targets} --message-format json-render-diagnostics"
+        )))?;
         let executable = |line| {
             let message: Value = serde_json::from_str(line).ok()?;
-            Some(Self(message["executable"].as_str()?.into()))
+            let path = message["executable"].as_str()?;
+            (message["target"]["name"] == "ergodic" && message["profile"]["test"] == false)
+                .then(|| Self(path.into()))
         };
         messages
             .lines()
