@@ -22,7 +22,7 @@ use crate::{Error, GradientEstimator, Minibatch, Posterior, Potential};
 ///
 /// fn on_each_rank(own_rows: &impl Potential, ranks: &dyn Cluster) -> Result<Draws, Error> {
 ///     let start = Start::dispersed(own_rows.dimension());
-///     Sharded::new(own_rows, ranks)?.sample(mcmc::Nuts::new(10), start, Settings::new(1).chains(1))
+///     Sharded::new(own_rows, ranks)?.sample(mcmc::nuts(), start, Settings::new(1).chains(1))
 /// }
 /// ```
 pub struct Sharded<'a, P: ?Sized> {
