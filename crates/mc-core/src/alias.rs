@@ -101,7 +101,8 @@ impl AliasTable {
     /// An index, counted from 0.
     #[inline]
     pub fn draw(&self, rng: &mut Stream) -> usize {
-        pick(&self.slots, rng)
+        let (index, chance) = spin(self.slots.len(), rng);
+        choose(index, chance, self.slots[index])
     }
 }
 
@@ -110,6 +111,9 @@ impl AliasTable {
 #[derive(Clone, Debug, PartialEq)]
 pub struct AliasRows {
     slots: Vec<(u64, usize)>,
+    /// Each slot in a quarter of the room, to stay in the cache: the alias under the threshold's leading bits.
+    briefs: Vec<u32>,
+    alias_mask: u32,
     width: usize,
 }
 
@@ -123,7 +127,13 @@ impl AliasRows {
         for row in weights.outer_iter() {
             slots.extend(AliasTable::new(&row.to_vec())?.slots);
         }
+        let alias_mask = u32::try_from(weights.ncols().next_power_of_two() - 1).unwrap_or(u32::MAX);
+        let brief = |&(threshold, alias): &(u64, usize)| {
+            (threshold >> 32) as u32 & !alias_mask | alias as u32
+        };
         Ok(Self {
+            briefs: slots.iter().map(brief).collect(),
+            alias_mask,
             slots,
             width: weights.ncols(),
         })
@@ -135,17 +145,41 @@ impl AliasRows {
     /// If there is no such row.
     #[inline]
     pub fn draw(&self, row: usize, rng: &mut Stream) -> usize {
-        pick(&self.slots[row * self.width..][..self.width], rng)
+        let (index, chance) = spin(self.width, rng);
+        let place = row * self.width + index;
+        let (brief, leading) = (self.briefs[place], (chance >> 32) as u32);
+        if (brief ^ leading) <= self.alias_mask {
+            return choose(index, chance, self.slots[place]);
+        }
+        std::hint::select_unpredictable(leading < brief, index, (brief & self.alias_mask) as usize)
     }
 }
 
+/// A slot out of `count`, and a uniform place within it: the high and low halves of one product.
 #[inline]
-fn pick(slots: &[(u64, usize)], rng: &mut Stream) -> usize {
-    // The product's high half picks the slot, and its low half is uniform within it.
-    let product = u128::from(rand::Rng::next_u64(rng)) * slots.len() as u128;
-    let index = (product >> 64) as usize;
-    let (threshold, alias) = slots[index];
-    std::hint::select_unpredictable((product as u64) < threshold, index, alias)
+fn spin(count: usize, rng: &mut Stream) -> (usize, u64) {
+    let product = u128::from(rand::Rng::next_u64(rng)) * count as u128;
+    ((product >> 64) as usize, product as u64)
+}
+
+#[inline]
+fn choose(index: usize, chance: u64, (threshold, alias): (u64, usize)) -> usize {
+    std::hint::select_unpredictable(chance < threshold, index, alias)
+}
+
+#[test]
+fn a_row_draws_what_its_own_table_does() {
+    // The widest row leaves so few leading bits that some draws need the whole threshold.
+    for width in [1, 2, 100, 1 << 20] {
+        let mut rng = Stream::new(1, 0);
+        let weights = ndarray::Array2::from_shape_simple_fn((2, width), || rng.exponential());
+        let rows = AliasRows::new(weights.view()).unwrap();
+        let (own, mut same) = (
+            AliasTable::new(&weights.row(1).to_vec()).unwrap(),
+            rng.clone(),
+        );
+        assert!((0..100_000).all(|_| rows.draw(1, &mut rng) == own.draw(&mut same)));
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub struct Move {
 
 impl Move {
     /// Draws the decision to move from a state of log density `current`, and describes it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decide(self, current: f64, rng: &mut Stream) -> Step {
         let log_ratio = self.log_density - current + self.log_correction;
         // Outside the support the correction is often undefined, and it does not matter.
@@ -88,7 +88,8 @@ impl<T: ?Sized, P: Proposal<T>> Kernel<T> for Metropolis<P> {
         StepError::check_start("log density", &[self.log_density])
     }
 
-    #[inline]
+    // Inlined, a step skips the exponential for its acceptance when no observer reads that.
+    #[inline(always)]
     fn step(
         &mut self,
         target: &T,

@@ -70,7 +70,7 @@ impl<T: LogDensity + ?Sized> Proposal<T> for RandomWalk {
         Ok(target.log_density(state))
     }
 
-    #[inline]
+    #[inline(always)]
     fn propose(&mut self, target: &T, state: &[f64], _: f64, rng: &mut Stream) -> Move {
         let scale = self.scale;
         if let Some((axis, sd)) = self.axis {
