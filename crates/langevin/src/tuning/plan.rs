@@ -123,6 +123,10 @@ impl Plan {
         let _span = tracing::debug_span!("plan").entered();
         let mut plan = Self::predicted(potential, laplace, wishes, seed)?;
         let mut seeds = Stream::substream(seed, 0, 1);
+        // By chance alone, the largest of 2 d estimates is about this many standard errors too high.
+        let chance = (2.0 * (2.0 * potential.dimension() as f64).ln())
+            .sqrt()
+            .max(2.0);
         while wishes.step_size.is_none() && plan.is_affordable(plan.step_size) {
             let settings = Settings::new(seeds.below(usize::MAX) as u64)
                 .warmup(plan.warmup_steps() / 2)
@@ -138,7 +142,7 @@ impl Plan {
                 Ok(()) => trial
                     .facts()
                     .bias
-                    .map_or(f64::INFINITY, |bias| bias.largest(2.0)),
+                    .map_or(f64::INFINITY, |bias| bias.largest(chance)),
                 Err(error) if error.is_unstable() => f64::INFINITY,
                 Err(error) => return Err(error.into()),
             };
