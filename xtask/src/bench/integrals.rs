@@ -3,7 +3,9 @@
 use std::f64::consts::PI;
 
 use anyhow::{Result, ensure};
-use mc_core::{MonteCarlo, Stream};
+use mc_core::MonteCarlo;
+use mc_core::rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::json;
 
 use super::diagnostics::Timed;
@@ -30,9 +32,12 @@ pub(super) fn pi_seconds() -> Result<f64> {
 
 pub(super) fn pi() -> Result<Comparison> {
     let (bare, _) = fastest(|| {
-        let (mut rng, mut hits) = (Stream::new(std::hint::black_box(2021), 0), 0);
+        let (mut rng, mut hits) = (
+            Xoshiro256PlusPlus::seed_from_u64(std::hint::black_box(2021)),
+            0,
+        );
         for _ in 0..PI_POINTS {
-            let (x, y) = (rng.uniform(), rng.uniform());
+            let (x, y): (f64, f64) = (rng.random(), rng.random());
             hits += u64::from(x * x + y * y < 1.0);
         }
         Ok(hits)

@@ -166,7 +166,12 @@ pub(super) fn normals() -> Result<Comparison> {
     );
     Ok(Comparison::Seconds {
         ours: time(&mut |buffer| stream.fill_normal(buffer))?,
-        peer: time(&mut |buffer| buffer.fill_with(|| xoshiro.sample(rand_distr::StandardNormal)))?,
+        peer: time(&mut |buffer| {
+            // A local copy can stay in registers.
+            let mut local = xoshiro.clone();
+            buffer.fill_with(|| local.sample(rand_distr::StandardNormal));
+            xoshiro = local;
+        })?,
     })
 }
 

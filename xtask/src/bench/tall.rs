@@ -24,6 +24,8 @@ const GRADIENTS: f64 = 7000.0;
 const ESS: f64 = 1000.0;
 /// The noise in an ESS, and in where a run stops, can move the rows of an effective draw this much.
 const MOST_GROWTH: f64 = 1.5;
+/// A trial may shorten one seed's step and not another's, so costs are averaged over this many.
+const SEEDS: u64 = 6;
 
 fn simulate(rows: usize) -> Simulated {
     Simulated::logistic(rows, COLUMNS, &mut Stream::new(2021, 0))
@@ -105,14 +107,14 @@ pub(super) fn whole_process() -> Result<Comparison> {
 }
 
 /// What the program does, in this process so that its memory can be measured.
-fn read_and_fit(path: &Path) -> Result<(Fit, f64)> {
+fn read_and_fit(path: &Path, seed: u64) -> Result<(Fit, f64)> {
     let spec = Spec {
         intercept: false,
         prior_sd: Some(10_f64.sqrt()),
         ..Spec::new(Family::Logistic, "V1")
     };
     let model = Regression::new(formats::read_table(path, &Default::default())?, &spec)?;
-    let fit = model.fit(&FitOptions::new(1))?;
+    let fit = model.fit(&FitOptions::new(seed))?;
     let ess = checked_ess(fit.sampler, &fit.summary)?;
     Ok((fit, ess))
 }
@@ -122,9 +124,11 @@ pub(super) fn fit_seconds(rows: usize) -> Result<f64> {
     let path = write_table(&simulate(rows))?;
     let time = || {
         let began = Instant::now();
-        read_and_fit(&path).map(|_| began.elapsed().as_secs_f64())
+        read_and_fit(&path, 1).map(|_| began.elapsed().as_secs_f64())
     };
-    Ok(time()?.min(time()?))
+    let seconds = time()?.min(time()?);
+    std::fs::remove_file(&path)?;
+    Ok(seconds)
 }
 
 /// Prints what an effective draw costs after warm-up as the table grows, and fails if its rows grow too.
@@ -135,14 +139,18 @@ pub(super) fn draw_costs() -> Result<()> {
     let mut costs = Vec::new();
     for rows in [ROWS / 10, ROWS, 10 * ROWS] {
         let path = write_table(&simulate(rows))?;
-        let (fit, ess) = read_and_fit(&path)?;
-        let (batch, cost) = (
-            fit.tuning.batch_size.unwrap_or(rows),
-            fit.draws.facts.sampling.rows as f64 / ess,
-        );
+        let mut sums = [0.0; 3];
+        for seed in 1..=SEEDS {
+            let (fit, ess) = read_and_fit(&path, seed)?;
+            sums[0] += fit.tuning.batch_size.unwrap_or(rows) as f64;
+            sums[1] += fit.draws.facts.sampling.rows as f64 / ess;
+            sums[2] += fit.sampling_seconds / ess;
+        }
+        std::fs::remove_file(path)?;
+        let [batch, cost, seconds] = sums.map(|sum| sum / SEEDS as f64);
         println!(
-            "| {rows} | {batch} | {cost:.0} | {} |",
-            duration(fit.sampling_seconds / ess)
+            "| {rows} | {batch:.0} | {cost:.0} | {} |",
+            duration(seconds)
         );
         costs.push(cost);
     }
