@@ -16,7 +16,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::process;
 use harness::Comparison;
 
 #[derive(clap::Args)]
@@ -32,6 +31,9 @@ pub(crate) struct Args {
     /// Measure one case of the scaling table in this process
     #[arg(long, hide = true)]
     case: Option<String>,
+    /// Measure one row of the main table in this process
+    #[arg(long, hide = true)]
+    row: Option<String>,
 }
 
 /// A row of the benchmark table. The ratio is the peer's cost over ours.
@@ -101,6 +103,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
     if let Some(case) = args.case {
         return scaling::measure(&case);
     }
+    if let Some(row) = WORKLOADS
+        .iter()
+        .find(|row| Some(row.name) == args.row.as_deref())
+    {
+        return row.print(&args.data);
+    }
     let prefix = args.name.unwrap_or_default();
     if args.scaling {
         return scaling::run(&prefix);
@@ -116,44 +124,53 @@ pub(crate) fn run(args: Args) -> Result<()> {
             names.join(", ")
         );
     }
-    let cores = std::thread::available_parallelism()?.get();
-    if cores > 1 {
-        // Peers are children of this process, so they inherit the one core.
-        let mut pinned = process::command("taskset", &format!("--cpu-list {}", cores - 1));
-        pinned
-            .arg(std::env::current_exe()?)
-            .args(std::env::args_os().skip(1));
-        return process::run(&mut pinned)
-            .context("the benchmarks, pinned to one core by taskset, failed");
-    }
+    let last_core = std::thread::available_parallelism()?.get() - 1;
     println!("| Workload | Ergodic | Peer | Ratio | Bar | Goal |\n|---|---|---|---|---|---|");
     let mut missed = Vec::new();
-    for Workload {
-        name,
-        peer,
-        bar,
-        goal,
-        measure,
-    } in chosen
-    {
-        let outcome = match measure {
-            Measure::Simulated(measure) => measure(),
+    for row in chosen {
+        // In a shared process, what one workload leaves behind can slow the next fourfold.
+        // Peers are children of the new process, so they inherit its one core.
+        let status = std::process::Command::new("taskset")
+            .args(["--cpu-list", &last_core.to_string()])
+            .arg(std::env::current_exe()?)
+            .args(["bench", "--row", row.name, "--data"])
+            .arg(&args.data)
+            .status()
+            .context("the benchmarks need taskset, to pin them to one core")?;
+        missed.extend((!status.success()).then_some(row.name));
+    }
+    ensure!(
+        missed.is_empty(),
+        "failed or below the bar: {}",
+        missed.join(", ")
+    );
+    Ok(())
+}
+
+impl Workload {
+    /// Measures and prints the row, and fails if it is below its bar.
+    fn print(&self, data: &Path) -> Result<()> {
+        let Self {
+            name,
+            peer,
+            bar,
+            goal,
+            ..
+        } = self;
+        let comparison = match self.measure {
+            Measure::Simulated(measure) => measure()?,
             Measure::Reference(subfolder, measure) => {
-                let folder = args.data.join(subfolder);
+                let folder = data.join(subfolder);
                 if !folder.is_dir() {
                     eprintln!("{name} is skipped: no {}; see --data", folder.display());
-                    continue;
+                    return Ok(());
                 }
-                measure(&folder)
+                measure(&folder)?
             }
         };
-        let comparison = outcome.with_context(|| format!("{name} failed"))?;
         let (ratio, [ours, theirs]) = (comparison.ratio(), comparison.shown());
         println!("| `{name}` | {ours} | {peer}, {theirs} | {ratio:.2}x | {bar}x | {goal}x |");
-        if ratio < *bar {
-            missed.push(*name);
-        }
+        ensure!(ratio >= *bar, "{name} is below its bar");
+        Ok(())
     }
-    ensure!(missed.is_empty(), "below the bar: {}", missed.join(", "));
-    Ok(())
 }
