@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::process;
 use harness::Comparison;
 
 #[derive(clap::Args)]
@@ -130,8 +131,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     for row in chosen {
         // In a shared process, what one workload leaves behind can slow the next fourfold.
         // Peers are children of the new process, so they inherit its one core.
-        let status = std::process::Command::new("taskset")
-            .args(["--cpu-list", &last_core.to_string()])
+        let status = process::command("taskset", &format!("--cpu-list {last_core}"))
             .arg(std::env::current_exe()?)
             .args(["bench", "--row", row.name, "--data"])
             .arg(&args.data)
