@@ -26,7 +26,7 @@ pub(crate) fn run() -> Result<()> {
     // Selecting the workspace keeps the other features as they were, so less is rebuilt.
     step("lapack", || {
         process::run(&mut cargo(
-            "test --locked --workspace --features markov/lapack --test markov",
+            "test --locked --package markov --features lapack --test main chains::",
         ))
     })?;
     step("mpi", test_two_ranks)

@@ -26,7 +26,7 @@ const LIBRARIES: &[&str] =
 /// What any package's tests and examples may use besides.
 const FOR_TESTS: &[&str] = &["diagnostics", "formats"];
 /// Importing one of `LIGHT` must compile none of `HEAVY`.
-const LIGHT: &[&str] = &["mc-core", "diagnostics"];
+const LIGHT: &[&str] = &["mc-core", "mcmc", "langevin", "diagnostics"];
 const HEAVY: &[&str] = &["faer", "ndarray-linalg", "clap", "indicatif"];
 
 #[derive(Deserialize)]

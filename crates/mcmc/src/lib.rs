@@ -12,7 +12,6 @@
 //! assert!((draws.pooled("x[1]").unwrap().mean().unwrap() - 3.0).abs() < 0.2);
 //! # Ok::<(), mc_core::RunError>(())
 //! ```
-#![forbid(unsafe_code)]
 
 #[cfg(feature = "autodiff")]
 mod autodiff;

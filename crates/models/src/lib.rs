@@ -34,7 +34,8 @@ pub use glm::{GaussianPrior, Glm, Observations};
 pub use hidden_markov::HiddenMarkov;
 pub use ising::{Flip, Ising, Lattice};
 pub use likelihood::{
-    Likelihood, Linear, LogNormal, Logistic, NegativeBinomial, Poisson, Softmax, Terms,
+    AnyLikelihood, Likelihood, Linear, LogNormal, Logistic, NegativeBinomial, Poisson, Softmax,
+    Terms,
 };
 pub use network::Network;
 pub use scaling::Scaling;

@@ -4,8 +4,8 @@ use std::fmt::Debug;
 
 use langevin::Potential;
 use models::{
-    Design, GaussianPrior, Glm, Likelihood, Linear, LogNormal, Logistic, NegativeBinomial,
-    Observations, Poisson, Scaling, Softmax,
+    Design, GaussianPrior, Glm, Linear, LogNormal, Logistic, NegativeBinomial, Observations,
+    Poisson, Scaling, Softmax,
 };
 use ndarray::Array2;
 
@@ -26,7 +26,7 @@ pub(crate) trait Model: Potential + Debug + Send {
     fn observations(&self) -> &Observations;
 }
 
-impl<L: Likelihood + Debug + Send> Model for Glm<L> {
+impl Model for Glm {
     fn to_raw(&self, theta: &[f64], raw: &mut [f64]) {
         self.to_raw(theta, raw);
     }

@@ -88,7 +88,7 @@ fn compare(ours: &Timed, theirs: &Timed, steps: u64) -> Result<Comparison> {
 }
 
 /// No intercept, and the prior N(0, 10 I).
-fn logistic_model(data: &Simulated) -> Result<Glm<Logistic>> {
+fn logistic_model(data: &Simulated) -> Result<Glm> {
     let (design, scaling) = (
         Design::new(data.predictors.view())?,
         Scaling::none(data.coefficients.len(), false),

@@ -1,7 +1,7 @@
 use diagnostics::stein::{Error, Polynomial, Sample, Scale};
 use mc_core::Stream;
 
-use crate::{autoregression, with_normal_scores};
+use super::{autoregression, with_normal_scores};
 
 /// How many of `runs` the kernel test and the polynomial test reject at 5%.
 fn rejections(runs: u64, chains: usize, shape: (usize, usize), rho: f64, sd: f64) -> [u64; 2] {

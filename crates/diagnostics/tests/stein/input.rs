@@ -2,7 +2,7 @@ use diagnostics::stein::{Error, Polynomial, Sample, Scale};
 use mc_core::Draws;
 use ndarray::{Array2, array};
 
-use crate::with_normal_scores;
+use super::with_normal_scores;
 
 #[test]
 fn bad_arrays_are_refused_with_their_cause() {

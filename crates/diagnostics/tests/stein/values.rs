@@ -2,7 +2,7 @@ use diagnostics::stein::{self, Polynomial, Sample, Scale};
 use mc_core::Stream;
 use ndarray::{Array1, Array2, ArrayView1, Axis, array};
 
-use crate::{assert_close, autoregression, with_normal_scores};
+use super::{assert_close, autoregression, with_normal_scores};
 
 fn random(shape: (usize, usize), seed: u64) -> [Array2<f64>; 2] {
     [0, 1].map(|index| autoregression(shape, 0.0, 1.0, &mut Stream::new(seed, index)))

@@ -201,17 +201,16 @@ where
             settings.steps()
         };
         let to = from.saturating_add(steps).min(phase_end);
-        let round = tracing::debug_span!("round", warming_up, from, to);
-        let advance = |(index, chain): (usize, &mut Chain<K, Box<K::State>, O>)| {
-            let _span = tracing::trace_span!(parent: &round, "chain", chain = index + 1).entered();
-            Some((index, chain.advance(target, &settings, from..to).err()?))
-        };
         let (rank, ranks) = self.share;
-        let failure = (self.chains.par_iter_mut().with_max_len(1).enumerate())
-            .filter(|(index, _)| index % ranks == rank)
-            .filter_map(advance)
-            .min_by_key(|(index, _)| *index);
-        if let Some((index, cause)) = failure {
+        let own = self.chains.iter_mut().enumerate().skip(rank).step_by(ranks);
+        let mut tasks: Vec<_> = own
+            .map(|(index, chain)| (index, move || chain.advance(target, &settings, from..to)))
+            .collect();
+        let tasks = tasks
+            .iter_mut()
+            .map(|(index, task)| (*index, task as Task<'_>));
+        let round = tracing::debug_span!("round", warming_up, from, to);
+        if let Some((index, cause)) = first_failure(tasks.collect(), &round) {
             return Err(self
                 .failure
                 .insert(RunError::Chain {
@@ -226,6 +225,20 @@ where
         }
         Ok(self.progress())
     }
+}
+
+type Task<'a> = &'a mut (dyn FnMut() -> Result<(), StepError> + Send);
+
+/// Runs each chain's task on the thread pool. This is not generic, so the pool's code is compiled once.
+fn first_failure(
+    tasks: Vec<(usize, Task<'_>)>,
+    round: &tracing::Span,
+) -> Option<(usize, StepError)> {
+    let run = |(index, task): (usize, Task<'_>)| {
+        let _span = tracing::trace_span!(parent: round, "chain", chain = index + 1).entered();
+        Some((index, task().err()?))
+    };
+    (tasks.into_par_iter().with_max_len(1).filter_map(run)).min_by_key(|(index, _)| *index)
 }
 
 impl<T: ?Sized, K: Kernel<T>, O> Run<'_, T, K, O> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 use serde::{Deserialize, Serialize};
 
-use crate::linalg;
+use crate::linalg::Cholesky;
 use panels::Panels;
 
 /// Why numbers do not make a [`Metric`].
@@ -122,7 +122,8 @@ impl Metric {
     /// # Errors
     /// If it is not positive definite.
     pub fn from_covariance(covariance: ArrayView2<'_, f64>) -> Result<Self, MetricError> {
-        Self::from_factor(linalg::cholesky(covariance).ok_or(MetricError::NotPositiveDefinite)?)
+        let factor = Cholesky::new(covariance).ok_or(MetricError::NotPositiveDefinite)?;
+        Self::from_factor(factor.lower().clone())
     }
 
     /// A Aᵀ = `precision`⁻¹, such as the Hessian of -log π. Its lower triangle is read.
@@ -130,9 +131,8 @@ impl Metric {
     /// # Errors
     /// If it is not positive definite.
     pub fn from_precision(precision: ArrayView2<'_, f64>) -> Result<Self, MetricError> {
-        let inverse =
-            linalg::inverse_cholesky(precision).ok_or(MetricError::NotPositiveDefinite)?;
-        Self::from_factor(inverse.reversed_axes())
+        let factor = Cholesky::new(precision).ok_or(MetricError::NotPositiveDefinite)?;
+        Self::from_factor(factor.inverse_lower().reversed_axes())
     }
 
     /// A = `factor`, which the caller knows to be invertible.

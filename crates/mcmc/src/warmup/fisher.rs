@@ -8,7 +8,7 @@
 use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
 
 use super::MetricKind;
-use crate::linalg::{cholesky, inverse_cholesky, orthonormal_basis, symmetric_eigen};
+use crate::linalg::{Cholesky, orthonormal_basis, symmetric_eigen};
 use crate::{Metric, MetricError};
 
 /// Added to both scaled covariances, so that unseen directions keep the diagonal's scale.
@@ -135,11 +135,9 @@ impl Evidence<'_> {
             gradients.t().dot(&gradients) + &ridge,
         );
         // With C_g = L Lᵀ, Σ = L⁻ᵀ (Lᵀ C_x L)^½ L⁻¹.
-        let (lower, inverse) = (
-            cholesky(of_gradients.view())?,
-            inverse_cholesky(of_gradients.view())?,
-        );
-        let (values, vectors) = symmetric_eigen(lower.t().dot(&of_draws).dot(&lower).view())?;
+        let factor = Cholesky::new(of_gradients.view())?;
+        let (lower, inverse) = (factor.lower(), factor.inverse_lower());
+        let (values, vectors) = symmetric_eigen(lower.t().dot(&of_draws).dot(lower).view())?;
         let root =
             inverse.t().dot(&vectors) * values.mapv(|value| value.max(RIDGE * RIDGE).powf(0.25));
         let (variances, vectors) = symmetric_eigen(root.dot(&root.t()).view())?;

@@ -49,7 +49,7 @@ fn weights() -> impl Strategy<Value = Weights> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(super::seeded())]
 
     #[test]
     fn only_the_right_correction_balances(pi in weights(), rows in prop::array::uniform4(weights())) {

@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, aview1};
 use proptest::prelude::*;
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(super::seeded())]
     #[test]
     fn products_match_ndarray(d in 1..36usize, seed: u64) {
         let mut rng = Stream::new(seed, 0);

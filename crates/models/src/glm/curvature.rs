@@ -4,14 +4,13 @@ use langevin::{Batch, Potential};
 use ndarray::{Array2, Array3, ArrayView2, Axis, linalg::general_mat_mul};
 
 use super::Glm;
-use crate::Likelihood;
 
 /// Rows in each matrix product.
 const CHUNK: usize = 256;
 /// The reach of the central differences, in units in which the arguments are of order 1.
 const REACH: f64 = 1e-4;
 
-impl<L: Likelihood> Glm<L> {
+impl Glm {
     /// ∂η / ∂θ of one linear predictor, a row for each of `rows`.
     pub(super) fn scaled_rows(&self, rows: &[usize]) -> Array2<f64> {
         let (each, mut buffer) = (self.scaling.dimension(), Vec::new());

@@ -12,7 +12,7 @@ use mc_core::StepError;
 use ndarray::{Array2, ArrayView2};
 
 use crate::design::{BLOCK, Layout, Panels, Rows, Storage};
-use crate::{Design, Error, Likelihood, Scaling};
+use crate::{AnyLikelihood, Design, Error, Likelihood, Scaling};
 use pass::Request;
 pub use prior::GaussianPrior;
 
@@ -82,13 +82,13 @@ impl Observations {
     }
 }
 
-/// The posterior of a regression with the likelihood `L`.
+/// The posterior of a regression with any [`Likelihood`].
 ///
 /// Its parameters are the θ of the [`Scaling`] for each of the likelihood's linear predictors in turn,
 /// and then the likelihood's extra parameters. The [crate docs](crate) have an example.
 #[derive(Debug)]
-pub struct Glm<L> {
-    likelihood: L,
+pub struct Glm {
+    likelihood: AnyLikelihood,
     design: Design,
     panels: Option<Panels>,
     observations: Observations,
@@ -96,14 +96,14 @@ pub struct Glm<L> {
     prior: GaussianPrior,
 }
 
-impl<L: Likelihood> Glm<L> {
+impl Glm {
     /// Joins the parts of a model.
     ///
     /// # Errors
     /// If sizes differ, an observation is impossible, the prior's sd is not positive, or there is no
     /// coefficient.
     pub fn new(
-        likelihood: L,
+        likelihood: impl Likelihood + Send + 'static,
         mut design: Design,
         observations: impl Into<Observations>,
         scaling: Scaling,
@@ -126,7 +126,7 @@ impl<L: Likelihood> Glm<L> {
             dense.set_responses(&observations.responses);
         }
         Ok(Self {
-            likelihood,
+            likelihood: AnyLikelihood::new(likelihood),
             panels: Panels::of(&design),
             design,
             observations,
@@ -136,7 +136,7 @@ impl<L: Likelihood> Glm<L> {
     }
 
     /// The likelihood.
-    pub fn likelihood(&self) -> &L {
+    pub fn likelihood(&self) -> &AnyLikelihood {
         &self.likelihood
     }
 
@@ -192,7 +192,7 @@ impl<L: Likelihood> Glm<L> {
     }
 }
 
-impl<L: Likelihood> Potential for Glm<L> {
+impl Potential for Glm {
     fn coordinates(&self) -> String {
         format!("{:?}", self.scaling)
     }
@@ -233,7 +233,7 @@ impl<L: Likelihood> Potential for Glm<L> {
     }
 
     fn add_batch(&self, theta: &[f64], batch: Batch<'_>, gradient: &mut [f64]) {
-        self.pass::<false>(Request {
+        self.pass(Request {
             rows: Rows::Batch(batch),
             theta,
             centre: None,
@@ -248,7 +248,7 @@ impl<L: Likelihood> Potential for Glm<L> {
         batch: Batch<'_>,
         gradient: &mut [f64],
     ) {
-        self.pass::<false>(Request {
+        self.pass(Request {
             rows: Rows::Batch(batch),
             theta,
             centre: Some(centre),
@@ -257,7 +257,7 @@ impl<L: Likelihood> Potential for Glm<L> {
     }
 
     fn add_range(&self, theta: &[f64], rows: Range<usize>, gradient: &mut [f64]) -> f64 {
-        self.pass::<true>(Request {
+        self.pass(Request {
             rows: Rows::Range(rows),
             theta,
             centre: None,
@@ -266,7 +266,7 @@ impl<L: Likelihood> Potential for Glm<L> {
     }
 
     fn range_value(&self, theta: &[f64], rows: Range<usize>) -> f64 {
-        self.pass::<true>(Request {
+        self.pass(Request {
             rows: Rows::Range(rows),
             theta,
             centre: None,

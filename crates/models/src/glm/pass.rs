@@ -4,8 +4,8 @@ use mc_core::simd::{self, Lanes, Simd, WithSimd};
 use mc_core::with_scratch;
 
 use super::Glm;
+use crate::Terms;
 use crate::design::{BLOCK, Block, LINE, Layout, Rows, Storage};
-use crate::{Likelihood, Terms};
 
 /// What a pass is asked for.
 pub(super) struct Request<'a> {
@@ -17,21 +17,20 @@ pub(super) struct Request<'a> {
     pub(super) gradient: Option<&'a mut [f64]>,
 }
 
-impl<L: Likelihood> Glm<L> {
-    /// Returns the rows' potential if `VALUE`.
-    #[inline]
-    pub(super) fn pass<const VALUE: bool>(&self, request: Request<'_>) -> f64 {
+impl Glm {
+    /// Returns the potential of a range of rows. A batch gives only its gradient.
+    pub(super) fn pass(&self, request: Request<'_>) -> f64 {
         match (&request.rows, &self.panels, &self.design.storage) {
-            (Rows::Range(rows), Some(panels), _) if VALUE && rows.start.is_multiple_of(BLOCK) => {
-                self.pass_over::<_, true>(panels, request)
+            (Rows::Range(rows), Some(panels), _) if rows.start.is_multiple_of(BLOCK) => {
+                self.pass_over(panels, request)
             }
-            (_, _, Storage::Dense(dense)) => self.pass_over::<_, VALUE>(dense, request),
-            (_, _, Storage::Shared(shared)) => self.pass_over::<_, VALUE>(shared, request),
-            (_, _, Storage::Sparse(sparse)) => self.pass_over::<_, VALUE>(sparse, request),
+            (_, _, Storage::Dense(dense)) => self.pass_over(dense, request),
+            (_, _, Storage::Shared(shared)) => self.pass_over(shared, request),
+            (_, _, Storage::Sparse(sparse)) => self.pass_over(sparse, request),
         }
     }
 
-    fn pass_over<D: Layout, const VALUE: bool>(&self, layout: &D, request: Request<'_>) -> f64 {
+    fn pass_over<D: Layout>(&self, layout: &D, request: Request<'_>) -> f64 {
         let (count, width, each) = (
             self.likelihood.predictors(),
             self.design.padded_width(),
@@ -60,7 +59,7 @@ impl<L: Likelihood> Glm<L> {
                         .scaling
                         .each_slope(theta, |_, column, slope| raw[column] = slope);
                 }
-                let value = simd::dispatch(Pass::<L, D, VALUE> {
+                let value = simd::dispatch(Pass {
                     model: self,
                     layout,
                     rows: request.rows,
@@ -96,8 +95,8 @@ impl<L: Likelihood> Glm<L> {
     }
 }
 
-struct Pass<'a, L, D, const VALUE: bool> {
-    model: &'a Glm<L>,
+struct Pass<'a, D> {
+    model: &'a Glm,
     layout: &'a D,
     rows: Rows<'a>,
     raw: &'a [f64],
@@ -108,7 +107,7 @@ struct Pass<'a, L, D, const VALUE: bool> {
     by_extras: &'a mut [f64],
 }
 
-impl<L: Likelihood, D: Layout, const VALUE: bool> WithSimd for Pass<'_, L, D, VALUE> {
+impl<D: Layout> WithSimd for Pass<'_, D> {
     type Output = f64;
 
     #[inline(always)]
@@ -120,6 +119,7 @@ impl<L: Likelihood, D: Layout, const VALUE: bool> WithSimd for Pass<'_, L, D, VA
             width * D::PARTS + LINE,
         );
         let (mut value, [mut responses, mut offsets, mut row_weights]) = (0.0, [[0.0; BLOCK]; 3]);
+        let with_value = matches!(self.rows, Rows::Range(_));
         for first in (0..self.rows.len()).step_by(BLOCK) {
             let mut block = Block::new(&self.rows, first);
             layout.prefetch(block.upcoming, &observed.responses);
@@ -146,7 +146,7 @@ impl<L: Likelihood, D: Layout, const VALUE: bool> WithSimd for Pass<'_, L, D, VA
 
             let (etas, centre_etas) = self.etas.split_at_mut(count);
             let (used, responses, by_extras) = (block.used, &responses, &mut *self.by_extras);
-            let plain = VALUE && observed.weights.is_none();
+            let plain = with_value && observed.weights.is_none();
             let terms = Terms {
                 used,
                 responses,
@@ -156,8 +156,8 @@ impl<L: Likelihood, D: Layout, const VALUE: bool> WithSimd for Pass<'_, L, D, VA
                 extras: self.extras,
                 by_extras,
             };
-            value += model.likelihood.block::<S, VALUE>(simd, terms);
-            if let (false, Some(extras)) = (VALUE, self.centre_extras) {
+            value += model.likelihood.block(terms, with_value);
+            if let Some(extras) = self.centre_extras {
                 block
                     .weights
                     .iter_mut()
@@ -171,7 +171,7 @@ impl<L: Likelihood, D: Layout, const VALUE: bool> WithSimd for Pass<'_, L, D, VA
                     extras,
                     by_extras,
                 };
-                model.likelihood.block::<S, false>(simd, terms);
+                model.likelihood.block(terms, false);
                 let pairs = etas
                     .as_flattened_mut()
                     .iter_mut()

@@ -9,10 +9,10 @@ use mc_core::simd::{self, Simd, WithSimd};
 use ndarray::ArrayView2;
 
 use super::Glm;
+use crate::Terms;
 use crate::design::{BLOCK, Block, Layout, Rows, Storage};
-use crate::{Likelihood, Terms};
 
-impl<L: Likelihood> Glm<L> {
+impl Glm {
     pub(super) fn row_sensitivities(
         &self,
         centre: &[f64],
@@ -85,8 +85,8 @@ impl<L: Likelihood> Glm<L> {
     }
 }
 
-struct Survey<'a, L, D> {
-    model: &'a Glm<L>,
+struct Survey<'a, D> {
+    model: &'a Glm,
     layout: &'a D,
     at: &'a [Vec<f64>],
     moves: &'a [Vec<Vec<f64>>],
@@ -96,7 +96,7 @@ struct Survey<'a, L, D> {
     out: &'a mut [f64],
 }
 
-impl<L: Likelihood, D: Layout> Survey<'_, L, D> {
+impl<D: Layout> Survey<'_, D> {
     #[inline(always)]
     fn predict<S: Simd>(&self, simd: S, block: &Block<'_>, raw: &[f64]) -> [f64; BLOCK] {
         let mut values = [0.0; BLOCK];
@@ -108,8 +108,7 @@ impl<L: Likelihood, D: Layout> Survey<'_, L, D> {
     }
 
     /// Overwrites the `arguments` of each row with the likelihood's slopes by them.
-    #[inline(always)]
-    fn slopes<S: Simd>(&self, simd: S, responses: &[f64; BLOCK], arguments: &mut [[f64; BLOCK]]) {
+    fn slopes(&self, responses: &[f64; BLOCK], arguments: &mut [[f64; BLOCK]]) {
         let likelihood = &self.model.likelihood;
         if self.extras.is_empty() {
             let terms = Terms {
@@ -121,7 +120,7 @@ impl<L: Likelihood, D: Layout> Survey<'_, L, D> {
                 extras: &[],
                 by_extras: &mut [],
             };
-            likelihood.block::<S, false>(simd, terms);
+            likelihood.block(terms, false);
             return;
         }
         // A block gives only the sum of the slopes by the extras.
@@ -139,7 +138,7 @@ impl<L: Likelihood, D: Layout> Survey<'_, L, D> {
     }
 }
 
-impl<L: Likelihood, D: Layout> WithSimd for Survey<'_, L, D> {
+impl<D: Layout> WithSimd for Survey<'_, D> {
     type Output = ();
 
     #[inline(always)]
@@ -183,12 +182,12 @@ impl<L: Likelihood, D: Layout> WithSimd for Survey<'_, L, D> {
                 });
             }
             middle.copy_from_slice(&arguments);
-            self.slopes(simd, &responses, &mut middle);
+            self.slopes(&responses, &mut middle);
             let mut squares = [0.0; BLOCK];
             for (a, side) in (0..2 * sds.len()).map(|index| (index / 2, [1.0, -1.0][index % 2])) {
                 moved.copy_from_slice(&arguments);
                 (0..BLOCK).for_each(|k| moved[a][k] += side * 3.0_f64.sqrt() * sds[a][k]);
-                self.slopes(simd, &responses, &mut moved);
+                self.slopes(&responses, &mut moved);
                 for ((moved, middle), sds) in moved.iter().zip(&middle).zip(&sds) {
                     (0..BLOCK).for_each(|k| {
                         squares[k] += ((moved[k] - middle[k]) * sds[k]).powi(2) / 6.0

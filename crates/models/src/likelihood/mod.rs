@@ -1,5 +1,6 @@
 //! What sets one family of regressions apart: the likelihood of one row.
 
+mod any;
 mod counts;
 mod lanewise;
 mod linear;
@@ -10,6 +11,7 @@ mod softmax;
 use mc_core::simd::Simd;
 
 use crate::BLOCK;
+pub use any::AnyLikelihood;
 pub use counts::{NegativeBinomial, Poisson};
 pub use linear::Linear;
 pub use log_normal::LogNormal;
@@ -91,7 +93,10 @@ pub trait Likelihood: Sync {
     /// [`row`](Self::row) for a block of rows, to be overridden with vector code. Returns the weighted
     /// sum of their values, which is needed only if `VALUE`.
     #[inline(always)]
-    fn block<S: Simd, const VALUE: bool>(&self, simd: S, terms: Terms<'_>) -> f64 {
+    fn block<S: Simd, const VALUE: bool>(&self, simd: S, terms: Terms<'_>) -> f64
+    where
+        Self: Sized,
+    {
         let (_, count) = (simd, terms.etas.len());
         mc_core::with_scratch(2 * (count + terms.extras.len()), |scratch| {
             let (at, slopes) = scratch.split_at_mut(scratch.len() / 2);

@@ -3,7 +3,7 @@ use mc_core::{Gradient, LogDensity, Settings, Start, Stream, sample};
 use mcmc::{Tempering, nuts, random_walk};
 use models::TestDensity;
 
-use crate::assert_mean;
+use super::assert_mean;
 
 fn planar() -> [TestDensity; 3] {
     [

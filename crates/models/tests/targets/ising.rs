@@ -4,7 +4,7 @@ use mc_core::{Draws, Kernel, Recorder, Run, Settings, Start, Stream};
 use mcmc::{Metropolis, Tempering};
 use models::{Flip, Ising, Lattice};
 
-use crate::assert_mean;
+use super::assert_mean;
 
 /// Energy and magnetisation, counted from nothing.
 fn count(side: usize, spin: impl Fn(usize) -> f64) -> (f64, f64) {

@@ -4,7 +4,7 @@ use models::{Design, GaussianPrior, Glm, Logistic, Scaling, Simulated};
 use ndarray::{Array1, Array2, Axis, array, aview1};
 use proptest::prelude::*;
 
-fn model(x: &Array2<f64>, y: &[f64], intercept: bool, scaled: bool) -> Glm<Logistic> {
+fn model(x: &Array2<f64>, y: &[f64], intercept: bool, scaled: bool) -> Glm {
     let design = Design::new(x.view()).unwrap();
     let scaling = if scaled {
         Scaling::standardizing(design.summarize(None).into_iter().enumerate(), intercept)
@@ -110,7 +110,7 @@ fn compare(rows: usize, columns: usize, intercept: bool, scaled: bool, rng: &mut
 }
 
 proptest! {
-    #![proptest_config(proptest::test_runner::Config { cases: 6, ..crate::seeded() })]
+    #![proptest_config(proptest::test_runner::Config { cases: 6, ..super::seeded() })]
     #[test]
     fn every_method_matches_the_scalar_version(rows in 5..100usize, seed: u64) {
         let mut rng = Stream::new(seed, 0);

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use diagnostics::{Note, Trace, autocorrelation, energy_bfmi, geweke, nested_rhat};
 use ndarray::{Array3, ArrayView1, Axis, aview1};
 
-use crate::{ar1, close};
+use super::{ar1, close};
 
 fn chains(values: &Array3<f64>, parameter: usize) -> Vec<ArrayView1<'_, f64>> {
     values

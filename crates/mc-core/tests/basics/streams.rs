@@ -77,7 +77,7 @@ fn first_normals_are_pinned() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(super::seeded())]
     #[test]
     fn cutting_requests_changes_nothing(cuts in prop::collection::vec((prop_oneof![0..4usize, 255..258usize, 0..900usize], any::<bool>()), 1..12)) {
         let (mut rng, mut pieces) = (Stream::new(3, 0), Vec::new());

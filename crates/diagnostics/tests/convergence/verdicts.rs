@@ -4,7 +4,7 @@ use diagnostics::{Note, ProblemKind, StopRule, burn_in, summarize};
 use mc_core::Stream;
 use ndarray::{Array2, Array3, Axis};
 
-use crate::{ar1, draws};
+use super::{ar1, draws};
 
 #[test]
 fn thousands_of_healthy_parameters_pass_and_one_sick_one_does_not() {

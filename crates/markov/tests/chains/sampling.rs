@@ -4,7 +4,7 @@ use markov::Walk;
 use mc_core::{BatchMeans, Settings, Start, Stream};
 use ndarray::{Array1, Array2, array};
 
-use crate::{both, chain, close, random};
+use super::{both, chain, close, random};
 
 #[test]
 fn paths_make_only_possible_moves_at_the_right_rates() {
@@ -77,7 +77,7 @@ fn the_asymptotic_variance_matches_closed_forms_and_batch_means() {
             "{found} is not {exact}"
         );
     }
-    let lazy = chain(Array2::eye(6) * 0.7 + crate::dense(&random(6)) * 0.3);
+    let lazy = chain(Array2::eye(6) * 0.7 + super::dense(&random(6)) * 0.3);
     let (values, mut path, runs) = (array![3.0, -1.0, 0.0, 2.0, 7.0, 1.0], vec![0; 200_000], 40);
     let mut ratios = mc_core::Moments::default();
     for run in 0..runs {

@@ -10,7 +10,7 @@ fn prior() -> LogNormal {
 }
 
 /// `plain(y, arguments)` is minus the log likelihood, and `draw` makes a response.
-fn compare<L: Likelihood + Copy>(
+fn compare<L: Likelihood + Copy + Send + 'static>(
     likelihood: L,
     draw: fn(&mut Stream) -> f64,
     plain: fn(f64, &[f64]) -> f64,

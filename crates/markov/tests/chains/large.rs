@@ -3,7 +3,7 @@
 use markov::{Error, Stationary, TransitionMatrix};
 use mc_core::Stream;
 
-use crate::{chain, dense, shuffled};
+use super::{chain, dense, shuffled};
 
 fn only_law(chain: &TransitionMatrix) -> Stationary {
     let [law] = chain.stationary().unwrap().try_into().unwrap();

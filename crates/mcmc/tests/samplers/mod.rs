@@ -2,6 +2,7 @@
 
 mod balance;
 mod combined;
+mod linalg;
 mod metric;
 mod metropolis;
 mod walk;

@@ -3,7 +3,7 @@
 use markov::{Error, TransitionMatrix};
 use ndarray::{Array2, array};
 
-use crate::{both, chain, close};
+use super::{both, chain, close};
 
 #[test]
 fn stationary_laws_by_both_methods() {

@@ -4,7 +4,7 @@ use markov::{Counts, Error};
 use mc_core::Stream;
 use ndarray::array;
 
-use crate::{chain, close, dense};
+use super::{chain, close, dense};
 
 #[test]
 fn sequences_are_not_joined_and_a_state_never_left_is_named() {

@@ -3,7 +3,7 @@
 use markov::TransitionMatrix;
 use ndarray::{Array2, Axis, array};
 
-use crate::{chain, close, dense, random};
+use super::{chain, close, dense, random};
 
 const LONG: u64 = 1_000_000_000_000_000;
 

@@ -76,7 +76,7 @@ fn merged_batch_means_match_the_autoregression() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(super::seeded())]
     #[test]
     fn merges_match_two_passes(draws in prop::collection::vec([-9.0..9.0f64, 0.0..5.0f64], 3..90), cut in 0..90usize) {
         let n = draws.len() as f64;

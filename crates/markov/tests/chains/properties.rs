@@ -4,7 +4,7 @@ use markov::TransitionMatrix;
 use mc_core::Stream;
 use ndarray::{Array1, Array2};
 
-use crate::{both, dense, random, shuffled};
+use super::{both, dense, random, shuffled};
 
 #[track_caller]
 fn near(a: f64, b: f64) {

@@ -1,0 +1,4 @@
+//! The crate's tests, in one binary, since each binary compiles the generic code anew.
+
+mod convergence;
+mod stein;
