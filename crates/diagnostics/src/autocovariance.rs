@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use mc_core::simd::{self, Simd, WithSimd};
+use mc_core::simd::inner_product;
 use realfft::RealFftPlanner;
 
 /// From this lag on, one transform for all lags is likely to be cheaper than more dot products.
@@ -13,24 +13,36 @@ thread_local! {
     static PLANNER: RefCell<RealFftPlanner<f64>> = RefCell::default();
 }
 
-/// The function t ↦ mean over chains of (1/n) Σ x[i] x[i + t], for t < n = `length`. `centred`
-/// holds chains end to end, each with mean 0.
-pub(crate) fn autocovariance(centred: &[f64], length: usize) -> impl FnMut(usize) -> f64 {
+/// The function t ↦ Σ x[i] x[i + t] / S over all pairs within a chain, for t below the longest of
+/// `lengths`. `centred` holds S draws: chains of those lengths end to end, each with mean 0.
+pub(crate) fn autocovariance(centred: &[f64], lengths: &[usize]) -> impl FnMut(usize) -> f64 {
     let mut all_lags = None;
     move |lag| {
         let sum = if lag < DIRECT_LAGS {
-            let chains = centred.chunks_exact(length);
-            chains.map(|x| dot(&x[..length - lag], &x[lag..])).sum()
+            let chains = pieces(centred, lengths).filter(|x| x.len() > lag);
+            chains
+                .map(|x| inner_product(&x[..x.len() - lag], &x[lag..]))
+                .sum()
         } else {
-            all_lags.get_or_insert_with(|| transform(centred, length))[lag]
+            all_lags.get_or_insert_with(|| transform(centred, lengths))[lag]
         };
         sum / centred.len() as f64
     }
 }
 
+/// Consecutive slices of these `lengths`.
+pub(crate) fn pieces<'a>(
+    mut values: &'a [f64],
+    lengths: &[usize],
+) -> impl Iterator<Item = &'a [f64]> {
+    lengths
+        .iter()
+        .map_while(move |&length| values.split_off(..length))
+}
+
 /// Power spectra add, so one inverse transform serves all chains.
-fn transform(centred: &[f64], length: usize) -> Vec<f64> {
-    let padded = (2 * length).next_power_of_two();
+fn transform(centred: &[f64], lengths: &[usize]) -> Vec<f64> {
+    let padded = (2 * lengths.iter().max().unwrap_or(&1)).next_power_of_two();
     let (forward, inverse) = PLANNER.with_borrow_mut(|planner| {
         (
             planner.plan_fft_forward(padded),
@@ -39,7 +51,7 @@ fn transform(centred: &[f64], length: usize) -> Vec<f64> {
     });
     let (mut spectrum, mut power) = (forward.make_output_vec(), forward.make_output_vec());
     let mut signal = Vec::with_capacity(padded);
-    for chain in centred.chunks_exact(length) {
+    for chain in pieces(centred, lengths) {
         signal.clear();
         signal.extend_from_slice(chain);
         signal.resize(padded, 0.0);
@@ -56,18 +68,6 @@ fn transform(centred: &[f64], length: usize) -> Vec<f64> {
     signal
 }
 
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    struct Dot<'a>(&'a [f64], &'a [f64]);
-    impl WithSimd for Dot<'_> {
-        type Output = f64;
-        #[inline(always)]
-        fn with_simd<S: Simd>(self, simd: S) -> f64 {
-            simd::dot(simd, self.0, self.1)
-        }
-    }
-    simd::dispatch(Dot(a, b))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -75,12 +75,14 @@ mod tests {
     #[test]
     fn every_lag_matches_the_definition() {
         let mut rng = mc_core::Stream::new(1, 0);
-        for length in [256, 131] {
-            let x: Vec<f64> = (0..3 * length).map(|_| rng.normal()).collect();
-            let mut at = autocovariance(&x, length);
-            for lag in 0..length {
-                let starts = (0..x.len()).filter(|i| i % length + lag < length);
-                let sum: f64 = starts.map(|i| x[i] * x[i + lag]).sum();
+        for lengths in [[256; 3], [131; 3], [20, 256, 131]] {
+            let chains =
+                lengths.map(|length| (0..length).map(|_| rng.normal()).collect::<Vec<_>>());
+            let x = chains.concat();
+            let mut at = autocovariance(&x, &lengths);
+            for lag in 0..lengths[1] {
+                let pairs = chains.iter().flat_map(|x| x.iter().zip(x.iter().skip(lag)));
+                let sum: f64 = pairs.map(|(a, b)| a * b).sum();
                 assert!((at(lag) - sum / x.len() as f64).abs() < 1e-13);
             }
         }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use mc_core::Draws;
+use mc_core::simd::inner_product;
 
 use crate::Trace;
-use crate::autocovariance::dot;
 use crate::columns::{each_column, views};
 use crate::split::{MIN_DRAWS, mean};
 
@@ -39,7 +39,7 @@ const LIGHT_RANGE: f64 = 9.0;
 /// # Ok::<(), mc_core::DrawsError>(())
 /// ```
 pub fn burn_in(draws: &Draws) -> usize {
-    let transients = each_column(&views(draws), |chains| {
+    let transients = each_column(&views(draws), |_, chains| {
         transient(chains, draws.names().len())
     });
     transients.into_iter().max().unwrap_or(0)
@@ -109,7 +109,7 @@ impl Settled {
         let centre = mean(&values);
         values.iter_mut().for_each(|x| *x = (*x - centre).powi(2));
         let variance = mean(&values);
-        let square_sd = (dot(&values, &values) / count / (variance * variance) - 1.0)
+        let square_sd = (inner_product(&values, &values) / count / (variance * variance) - 1.0)
             .max(1.0)
             .sqrt();
         let (mean, sd) = (origin + centre * range, variance.sqrt() * range);

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use mc_core::simd::inner_product;
 use ndarray::{Array1, ArrayView1, Axis};
 
-use crate::autocovariance::{autocovariance, dot};
+use crate::autocovariance::{autocovariance, pieces};
 use crate::{Note, Trace};
 
 /// The draws less their mean, in units of their range, so that no square overflows or vanishes.
-fn centred(draws: impl Iterator<Item = f64>) -> Result<Vec<f64>, Note> {
+pub(crate) fn centred(draws: impl Iterator<Item = f64>) -> Result<Vec<f64>, Note> {
     let mut values: Vec<f64> = draws.collect();
     let origin = *values.first().ok_or(Note::TooShort)?;
     values.iter_mut().for_each(|x| *x -= origin);
@@ -31,7 +32,8 @@ fn centred(draws: impl Iterator<Item = f64>) -> Result<Vec<f64>, Note> {
 /// If the chain is empty, constant or not finite.
 pub fn autocorrelation(chain: ArrayView1<'_, f64>, lags: usize) -> Result<Vec<f64>, Note> {
     let values = centred(chain.iter().copied())?;
-    let mut covariance = autocovariance(&values, values.len());
+    let lengths = [values.len()];
+    let mut covariance = autocovariance(&values, &lengths);
     let variance = covariance(0);
     Ok((0..=lags.min(values.len() - 1))
         .map(|lag| covariance(lag) / variance)
@@ -49,7 +51,7 @@ pub fn energy_bfmi(energies: ArrayView1<'_, f64>) -> Result<f64, Note> {
         .windows(2)
         .map(|pair| (pair[1] - pair[0]).powi(2))
         .sum::<f64>()
-        / dot(&values, &values))
+        / inner_product(&values, &values))
 }
 
 /// Geweke's z: the mean of a chain's first tenth less that of its last half, over the standard error
@@ -94,11 +96,12 @@ pub fn nested_rhat(chains: &[ArrayView1<'_, f64>], groups: &[usize]) -> Result<f
     if length * chains.len() < 2 * members.len() {
         return Err(Note::TooShort);
     }
-    let values = centred(
-        chains
-            .iter()
-            .flat_map(|chain| chain.iter().take(length).copied()),
-    )?;
+    let values = centred(chains.iter().flatten().copied())?;
+    let chains: Vec<_> = pieces(
+        &values,
+        &chains.iter().map(|chain| chain.len()).collect::<Vec<_>>(),
+    )
+    .collect();
     let moments = |values: ArrayView1<'_, f64>| {
         (
             values.sum() / values.len() as f64,
@@ -118,7 +121,7 @@ pub fn nested_rhat(chains: &[ArrayView1<'_, f64>], groups: &[usize]) -> Result<f
         )
     };
     let group = |members: &Vec<usize>| {
-        let chain = |&chain: &usize| moments(ndarray::aview1(&values[chain * length..][..length]));
+        let chain = |&chain: &usize| moments(ndarray::aview1(chains[chain]));
         let ((mean, between), within) = pool(members.iter().map(chain).collect());
         (mean, between + within)
     };

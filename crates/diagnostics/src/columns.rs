@@ -11,10 +11,10 @@ pub(crate) fn views(draws: &Draws) -> Vec<ArrayView2<'_, f64>> {
     draws.chains().iter().map(|chain| chain.view()).collect()
 }
 
-/// Calls `work` with the chains of each column that all of `chains` have.
+/// Calls `work` with the place and the chains of each column that all of `chains` have.
 pub(crate) fn each_column<T: Send>(
     chains: &[ArrayView2<'_, f64>],
-    work: impl Fn(&[&[f64]]) -> T + Sync,
+    work: impl Fn(usize, &[&[f64]]) -> T + Sync,
 ) -> Vec<T> {
     let width = chains.iter().map(|chain| chain.ncols()).min().unwrap_or(0);
     // With few parameters, smaller blocks keep every thread busy.
@@ -31,7 +31,7 @@ pub(crate) fn each_column<T: Send>(
                 .iter()
                 .zip(chains)
                 .map(|(copy, chain)| &copy[column * chain.nrows()..][..chain.nrows()]);
-            work(&slices.collect::<Vec<_>>())
+            work(first + column, &slices.collect::<Vec<_>>())
         };
         (0..count).map(column).collect::<Vec<_>>()
     });

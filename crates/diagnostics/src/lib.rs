@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod autocovariance;
+mod bias;
 mod burn_in;
 mod chain_checks;
 mod columns;
@@ -35,7 +36,9 @@ mod table;
 mod tails;
 mod trace;
 mod verdict;
+mod wandering;
 
+pub use bias::ParameterBias;
 pub use burn_in::burn_in;
 pub use chain_checks::{autocorrelation, energy_bfmi, geweke, nested_rhat};
 pub use mc_core::Draws;

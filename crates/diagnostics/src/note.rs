@@ -26,7 +26,8 @@ pub enum Note {
     /// The draws keep returning to a few values. Ties may leave a tail ESS undefined.
     #[error("discrete")]
     Discrete,
-    /// The tails are so heavy that the mean, the sd and their errors mean nothing. The quantiles hold.
+    /// The tails are a power law like Cauchy's. The mean, the sd and their errors are absent, and the
+    /// quantiles hold.
     #[error("heavy tails")]
     HeavyTails,
     /// An ESS was cut to S log10(S), for S draws, beyond which its estimate is unstable.
@@ -39,4 +40,15 @@ pub enum Note {
     /// An argument is out of range: a probability outside [0, 1], or groups of unequal size.
     #[error("an argument is out of range")]
     BadArgument,
+    /// The tail is too long for these draws to give an sd with an error that holds, so both are absent.
+    #[error("tail too long for an sd")]
+    NoSd,
+    /// The tail is so long that there may be no variance. The mean, the sd and their errors are absent,
+    /// and the quantiles hold.
+    #[error("tail too long for a mean or sd")]
+    NoMean,
+    /// The chains wander off as random walks. There is nothing to estimate, so the mean, the sd and
+    /// their errors are absent.
+    #[error("improper")]
+    Improper,
 }

@@ -2,13 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
+use mc_core::Bias;
 use serde::{Deserialize, Serialize};
 
 use crate::ranks::NormalScores;
 use crate::split::is_constant;
+use crate::tails::{self, Tail};
 use crate::trace::Series;
 use crate::verdict::thresholds;
-use crate::{Note, Trace, tails};
+use crate::{Note, ParameterBias, Trace};
 
 /// A chain that never moves is stuck if the other chains make this many moves each.
 const FREE_MOVES: usize = 20;
@@ -33,7 +35,8 @@ pub struct ParameterSummary {
     pub q95: Option<f64>,
     /// The Monte Carlo standard error of the mean: sd / sqrt(ESS of x).
     pub mcse_mean: Option<f64>,
-    /// That of the sd: sqrt(Var(d) / (4 E(d) ESS of d)), with d = (x - mean)².
+    /// That of the sd: sqrt(Var(d) / (4 E(d) ESS of d)), with d = (x - mean)². For a long tail it is
+    /// at least what the tail beyond the furthest draw may add.
     pub mcse_sd: Option<f64>,
     /// The effective sample size of the rank-normalised draws.
     pub ess_bulk: Option<f64>,
@@ -43,14 +46,24 @@ pub struct ParameterSummary {
     pub rhat: Option<f64>,
     /// Why a figure is absent or needs care.
     pub note: Option<Note>,
+    /// Whether R-hat or an ESS misses its threshold by no more than chance explains among so many
+    /// parameters. The note says so too, unless it has to say why a figure is absent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub within_chance: bool,
+    /// The bias of the mean and the sd, if the sampler measured it. It comes on top of their Monte
+    /// Carlo errors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bias: Option<ParameterBias>,
 }
 
 impl ParameterSummary {
-    /// Summarises `chains`, one of a run's `parameters`, and leaves the name empty.
+    /// Summarises `chains`, one of a run's `parameters`, and leaves the name empty. `bias` comes with
+    /// this parameter's place in it.
     pub(crate) fn new(
         chains: &[&[f64]],
         parameters: usize,
         scores: &Arc<OnceLock<NormalScores>>,
+        bias: Option<(&Bias, usize)>,
     ) -> Self {
         let trace = match Trace::sharing(chains, scores.clone()) {
             Ok(trace) if trace.sd() != Err(Note::NonFinite) => trace,
@@ -68,6 +81,8 @@ impl ParameterSummary {
             q5,
             q50,
             q95,
+            bias: (bias.zip(trace.sd().ok()))
+                .and_then(|((bias, column), sd)| ParameterBias::new(bias, column, sd)),
             ..Self::default()
         };
         if let Err(note) = trace.diagnosable() {
@@ -76,26 +91,53 @@ impl ParameterSummary {
                 ..row
             };
         }
-        let (ranks, tail) = (trace.halves(Series::Ranks).ok(), trace.tail().ok());
+        let ranks = trace.halves(Series::Ranks).ok();
         let bulk = ranks.as_ref().map(|ranks| ranks.ess());
+        let tail = trace.tail().ok();
         row.rhat = ranks
             .and_then(|ranks| ranks.rhat().ok())
             .map(|bulk| trace.with_folded(bulk));
-        (row.ess_bulk, row.ess_tail) = (bulk.map(|ess| ess.value), tail.map(|ess| ess.value));
-        (row.mcse_mean, row.mcse_sd) = (trace.mcse_mean().ok(), trace.mcse_sd().ok());
+        row.ess_bulk = bulk.map(|ess| ess.value);
+        row.ess_tail = tail.map(|ess| ess.value);
+        row.mcse_mean = trace.mcse_mean().ok();
+        row.mcse_sd = trace.mcse_sd().ok();
+        let ties = ties(chains, &trace);
+        if ties == Some(Note::Stuck) || (row.rhat.is_none() && bulk.is_some()) {
+            row.note = Some(Note::Stuck);
+            return row;
+        }
+        row.within_chance = thresholds::missed_by_chance(&row, &trace, parameters);
         let undefined = [row.mcse_mean, row.mcse_sd, row.ess_bulk, row.ess_tail].contains(&None);
-        row.note = match ties(chains, &trace) {
-            _ if row.rhat.is_none() && bulk.is_some() => Some(Note::Stuck),
-            Some(Note::Stuck) => Some(Note::Stuck),
-            None | Some(Note::Discrete) if tails::is_heavy(chains, &row, parameters) => {
-                Some(Note::HeavyTails)
-            }
-            _ if thresholds::missed_by_chance(&row, &trace, parameters) => Some(Note::WithinChance),
+        row.note = match ties {
+            _ if row.within_chance => Some(Note::WithinChance),
             None if undefined => Some(Note::Discrete),
             None if bulk.iter().chain(&tail).any(|ess| ess.capped) => Some(Note::Capped),
             note => note,
         };
+        if let Some(ess) = row.ess_tail.or(row.ess_bulk) {
+            match tails::judge(&trace, ess, parameters) {
+                Tail::Short => {}
+                Tail::Long { unseen_sd } => {
+                    row.mcse_sd = row.mcse_sd.map(|error| error.max(unseen_sd))
+                }
+                Tail::NoSd => row.withhold(Note::NoSd),
+                Tail::NoMean => row.withhold(Note::NoMean),
+                Tail::Heavy => row.withhold(Note::HeavyTails),
+            }
+        }
         row
+    }
+
+    /// Drops the moments that `reason` rules out, with their errors.
+    pub(crate) fn withhold(&mut self, reason: Note) {
+        self.note = Some(reason);
+        self.sd = None;
+        self.mcse_sd = None;
+        if reason != Note::NoSd {
+            self.mean = None;
+            self.mcse_mean = None;
+            self.bias = None;
+        }
     }
 
     /// The smaller of the bulk and tail ESS, or ∞ if neither is defined.

@@ -57,6 +57,29 @@ impl Order {
         self.sorted[rank].0
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.sorted.len()
+    }
+
+    /// How often `value` occurs.
+    pub(crate) fn count_of(&self, value: f64) -> usize {
+        let below = self.sorted.partition_point(|entry| entry.0 < value);
+        self.sorted[below..].partition_point(|entry| entry.0 == value)
+    }
+
+    /// Each value's distance from `centre`, the largest first.
+    pub(crate) fn furthest_from(&self, centre: f64) -> impl Iterator<Item = f64> {
+        let mut rest = &self.sorted[..];
+        std::iter::from_fn(move || {
+            let entry = if centre - rest.first()?.0 > rest.last()?.0 - centre {
+                rest.split_off_first()
+            } else {
+                rest.split_off_last()
+            };
+            Some((entry?.0 - centre).abs())
+        })
+    }
+
     /// How often each distinct value occurs.
     pub(crate) fn counts(&self) -> impl Iterator<Item = usize> {
         self.sorted.chunk_by(|a, b| a.0 == b.0).map(<[Entry]>::len)
@@ -85,11 +108,22 @@ impl Order {
         })
     }
 
-    /// Each value's normal score, at its position. Equal values share their mean rank.
+    /// Each value's normal score, at its position.
     pub(crate) fn normalized(&self, scores: &NormalScores) -> Vec<f64> {
-        let (mut out, mut first) = (vec![0.0; self.sorted.len()], 0);
+        self.scored(|twice_rank| scores.0[twice_rank])
+    }
+
+    /// Each value's rank from 0, at its position.
+    pub(crate) fn ranks(&self) -> Vec<f64> {
+        self.scored(|twice_rank| 0.5 * twice_rank as f64)
+    }
+
+    /// The `score` of twice each value's rank. Equal values share their mean rank.
+    fn scored(&self, score: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut out = vec![0.0; self.sorted.len()];
+        let mut first = 0;
         for ties in self.sorted.chunk_by(|a, b| a.0 == b.0) {
-            let score = scores.0[2 * first + ties.len() - 1];
+            let score = score(2 * first + ties.len() - 1);
             for &(_, position) in ties {
                 out[position] = score;
             }

@@ -13,9 +13,11 @@ use crate::{Note, ParameterSummary};
 const FIRST_LOOK: usize = 100;
 /// Bounds on the factor by which a run grows between looks.
 const GROWTH: (f64, f64) = (1.15, 3.0);
+/// Up to this many parameters, a slightly longer run meets every threshold, so none is excused.
+const OUTRIGHT: usize = 200;
 
 /// Says when every bulk ESS has reached a target, and the verdict would object to no R-hat or tail
-/// ESS.
+/// ESS. With up to 200 parameters each must meet those thresholds outright, not only within chance.
 ///
 /// Ask after every round. It looks at the draws only when the ESS last seen says that the target is
 /// due, and never before the run has grown by 15%, so all its looks together cost less than eight
@@ -59,9 +61,10 @@ impl StopRule {
         if length < self.next_look {
             return false;
         }
-        let (scores, count) = (Arc::default(), chains[0].ncols());
-        let rows = each_column(&chains, |column| {
-            ParameterSummary::new(column, count, &scores)
+        let scores = Arc::default();
+        let count = chains[0].ncols();
+        let rows = each_column(&chains, |_, column| {
+            ParameterSummary::new(column, count, &scores, None)
         });
         self.least_ess = rows.iter().filter_map(|row| row.ess_bulk).reduce(f64::min);
         let shortfall = self.target / self.least_ess.unwrap_or(0.0);
@@ -70,6 +73,7 @@ impl StopRule {
         let objects = |row: &ParameterSummary| {
             fails_rhat(row)
                 || fails_ess(row, self.target.min(MIN_ESS))
+                || (row.within_chance && count <= OUTRIGHT)
                 || row.note == Some(Note::Stuck)
         };
         rows.iter().any(|row| row.note == Some(Note::NonFinite))

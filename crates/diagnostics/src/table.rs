@@ -18,6 +18,10 @@ const HEADER: [&str; 10] = [
     "ess_tail",
     "rhat",
 ];
+/// A summary of more rows than this would scroll its verdict and its worst rows out of sight.
+const LONG: usize = 100;
+/// The rows that a long summary shows.
+const WORST: usize = 20;
 
 /// `text` with the characters that could steer a terminal or reorder a line written as escapes.
 ///
@@ -68,14 +72,8 @@ impl ParameterSummary {
     /// The printable name, then the mean, its standard error, sd, three quantiles, bulk and tail ESS
     /// and R-hat, rounded to the digits that matter. An absent figure is `-`.
     pub fn cells(&self) -> [String; 10] {
-        let cell =
-            |value: Option<f64>, last| value.map_or("-".into(), |value| rounded(value, last));
-        // Three digits of the sd, or down to the first digit of the standard error if that is finer.
+        let last = self.last_digit();
         let error = self.mcse_mean.and_then(magnitude);
-        let last = match self.sd.and_then(magnitude) {
-            Some(sd) => (sd - 2).min(error.unwrap_or(sd)),
-            None => self.mean.and_then(magnitude).unwrap_or(0) - 5,
-        };
         [
             printable(&self.name),
             cell(self.mean, last),
@@ -89,33 +87,109 @@ impl ParameterSummary {
             cell(self.rhat, -3),
         ]
     }
+
+    /// The bias of the mean and that of the sd, rounded as their neighbours among the
+    /// [`cells`](Self::cells). An absent figure is `-`.
+    pub fn bias_cells(&self) -> [String; 2] {
+        let last = self.last_digit();
+        let error = self.mcse_mean.and_then(magnitude);
+        [
+            cell(
+                self.bias.map(|bias| bias.mean),
+                error.map_or(last, |first| first - 1),
+            ),
+            cell(self.sd.and(self.bias).map(|bias| bias.sd), last),
+        ]
+    }
+
+    /// Three digits of the spread, or down to the first digit of the standard error if that is finer.
+    fn last_digit(&self) -> i32 {
+        // Without an sd, the shorter side of the interval shows the detail that matters.
+        let side = || Some((self.q50? - self.q5?).min(self.q95? - self.q50?));
+        let error = self.mcse_mean.and_then(magnitude);
+        match self.sd.or_else(side).and_then(magnitude) {
+            Some(spread) => (spread - 2).min(error.unwrap_or(spread)),
+            None => self.mean.or(self.q95).and_then(magnitude).unwrap_or(0) - 5,
+        }
+    }
 }
 
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut lines = vec![(HEADER.map(String::from), None)];
-        lines.extend(self.parameters.iter().map(|row| (row.cells(), row.note)));
-        let widths: [usize; 10] = std::array::from_fn(|column| {
+fn cell(value: Option<f64>, last: i32) -> String {
+    value.map_or("-".into(), |value| rounded(value, last))
+}
+
+/// Writes `rows` in aligned columns, with each bias after its Monte Carlo error or its sd.
+fn write_table(f: &mut fmt::Formatter<'_>, rows: &[&ParameterSummary]) -> fmt::Result {
+    let biased = rows.iter().any(|row| row.bias.is_some());
+    let line = |cells: [String; 10], [of_mean, of_sd]: [String; 2]| {
+        let mut cells = cells.to_vec();
+        if biased {
+            cells.insert(4, of_sd);
+            cells.insert(3, of_mean);
+        }
+        cells
+    };
+    let header = line(
+        HEADER.map(String::from),
+        ["bias", "sd_bias"].map(String::from),
+    );
+    let mut lines = vec![(header, None)];
+    lines.extend(
+        rows.iter()
+            .map(|row| (line(row.cells(), row.bias_cells()), row.note)),
+    );
+    let widths: Vec<usize> = (0..lines[0].0.len())
+        .map(|column| {
             lines
                 .iter()
                 .map(|line| line.0[column].width())
                 .fold(0, usize::max)
-        });
-        for (cells, note) in &lines {
-            write!(
-                f,
-                "{}{}",
-                cells[0],
-                " ".repeat(widths[0] - cells[0].width())
-            )?;
-            for (cell, width) in cells.iter().zip(widths).skip(1) {
-                write!(f, "  {cell:>width$}")?;
-            }
-            match note {
-                Some(note) => writeln!(f, "  {note}")?,
-                None => writeln!(f)?,
-            }
+        })
+        .collect();
+    for (index, (cells, note)) in lines.iter().enumerate() {
+        if index > 0 {
+            writeln!(f)?;
         }
-        write!(f, "\n{}", self.verdict)
+        write!(
+            f,
+            "{}{}",
+            cells[0],
+            " ".repeat(widths[0] - cells[0].width())
+        )?;
+        for (cell, width) in cells.iter().zip(&widths).skip(1) {
+            write!(f, "  {cell:>width$}")?;
+        }
+        if let Some(note) = note {
+            write!(f, "  {note}")?;
+        }
+    }
+    Ok(())
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count = self.parameters.len();
+        let long = count > LONG;
+        if long {
+            write!(f, "{}\n\n", self.verdict)?;
+        }
+        let rows: Vec<_> = if long && !f.alternate() {
+            writeln!(
+                f,
+                "The worst {WORST} of {count} parameters. The summary in JSON has them all."
+            )?;
+            let worst = self.worst_first().into_iter().take(WORST);
+            worst.map(|(column, _)| &self.parameters[column]).collect()
+        } else {
+            self.parameters.iter().collect()
+        };
+        write_table(f, &rows)?;
+        if let Some(note) = &self.bias_note {
+            write!(f, "\n\n{note}")?;
+        }
+        if !long {
+            write!(f, "\n\n{}", self.verdict)?;
+        }
+        Ok(())
     }
 }

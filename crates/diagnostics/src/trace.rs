@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use mc_core::simd::inner_product;
 use mc_core::special::beta_cdf;
 use ndarray::ArrayView1;
 
 use crate::Note;
-use crate::autocovariance::dot;
 use crate::ranks::{NormalScores, Order};
 use crate::split::{Ess, Halves, MIN_DRAWS, mean};
 
@@ -16,9 +16,10 @@ const ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// One quantity's draws from one or more chains, sorted once for all that is asked of them.
 ///
 /// The definitions are those of R's `posterior` package. R-hat and ESS split each chain in two, so
-/// one chain is enough; where chains differ in length they use as many first draws of each as the
-/// shortest has. Means, sds and quantiles use every draw. Nothing depends on scale or origin. Each
-/// method's error is the [`Note`] that says why the figure is undefined.
+/// one chain is enough, and chains may differ in length: every figure uses the whole of each.
+/// Nothing depends on scale or origin. Each method's error is the [`Note`] that says why the figure
+/// is undefined. These are the bare formulas; [`summarize`](crate::summarize) also judges whether
+/// the tails support a mean and an sd.
 ///
 /// ```
 /// use diagnostics::Trace;
@@ -33,7 +34,7 @@ const ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// ```
 #[derive(Debug)]
 pub struct Trace {
-    /// The half-chains end to end, then the draws that belong to no half.
+    /// The half-chains end to end, then the middle draw of each chain of odd length.
     values: Vec<f64>,
     /// (value - mean) / unit, in the same order.
     deviations: Vec<f64>,
@@ -41,7 +42,8 @@ pub struct Trace {
     unit: f64,
     mean: f64,
     order: Order,
-    half: usize,
+    /// The length of each half-chain.
+    lengths: Vec<usize>,
     /// The values that lie in halves.
     split: usize,
     scores: Arc<OnceLock<NormalScores>>,
@@ -75,19 +77,19 @@ impl Trace {
     }
 
     /// Traces of one shape can share their table of normal scores.
-    pub(crate) fn sharing(
-        chains: &[&[f64]],
+    pub(crate) fn sharing<'a>(
+        chains: &[&'a [f64]],
         scores: Arc<OnceLock<NormalScores>>,
     ) -> Result<Self, Note> {
-        let length = chains.iter().map(|chain| chain.len()).min().unwrap_or(0);
-        let half = length / 2;
-        let halves = chains
-            .iter()
-            .flat_map(|chain| [&chain[..half], &chain[length - half..length]]);
-        let rest = chains
-            .iter()
-            .flat_map(|chain| [&chain[half..length - half], &chain[length..]]);
-        let values = halves.chain(rest).collect::<Vec<_>>().concat();
+        let parts = |chain: &&'a [f64]| {
+            let (first, rest) = chain.split_at(chain.len() / 2);
+            let (middle, second) = rest.split_at(chain.len() % 2);
+            ([first, second], middle)
+        };
+        let halves = || chains.iter().flat_map(|chain| parts(chain).0);
+        let middles = chains.iter().map(|chain| parts(chain).1);
+        let values = halves().chain(middles).collect::<Vec<_>>().concat();
+        let lengths: Vec<usize> = halves().map(<[f64]>::len).collect();
         if values.is_empty() {
             return Err(Note::TooShort);
         }
@@ -102,14 +104,15 @@ impl Trace {
         let mut deviations: Vec<f64> = values.iter().map(|x| x * scale - median).collect();
         let offset = mean(&deviations);
         deviations.iter_mut().for_each(|x| *x -= offset);
-        let (mean, split) = ((median + offset) * unit, 2 * half * chains.len());
+        let mean = (median + offset) * unit;
+        let split = lengths.iter().sum();
         Ok(Self {
             values,
             deviations,
             unit,
             mean,
             order,
-            half,
+            lengths,
             split,
             scores,
         })
@@ -125,7 +128,8 @@ impl Trace {
         if self.values.len() < 2 {
             return Err(Note::TooShort);
         }
-        let variance = dot(&self.deviations, &self.deviations) / (self.values.len() - 1) as f64;
+        let variance =
+            inner_product(&self.deviations, &self.deviations) / (self.values.len() - 1) as f64;
         Some(variance.sqrt() * self.unit)
             .filter(|sd| sd.is_finite())
             .ok_or(Note::NonFinite)
@@ -232,9 +236,9 @@ impl Trace {
     pub fn mcse_sd(&self) -> Result<f64, Note> {
         let ess = self.ess_sd()?;
         let count = self.values.len() as f64;
-        let variance = dot(&self.deviations, &self.deviations) / count;
+        let variance = inner_product(&self.deviations, &self.deviations) / count;
         let excess: Vec<f64> = self.deviations.iter().map(|x| x * x - variance).collect();
-        Ok((dot(&excess, &excess) / count / (4.0 * variance * ess)).sqrt() * self.unit)
+        Ok((inner_product(&excess, &excess) / count / (4.0 * variance * ess)).sqrt() * self.unit)
     }
 
     /// That of a quantile: half the distance between the draws that bound the central 68% of
@@ -261,7 +265,7 @@ impl Trace {
     pub(crate) fn diagnosable(&self) -> Result<(), Note> {
         let (least, most) = (self.order.quantile(0.0), self.order.quantile(1.0));
         match most - least {
-            _ if 2 * self.half < MIN_DRAWS => Err(Note::TooShort),
+            _ if self.lengths.iter().any(|half| 2 * half < MIN_DRAWS) => Err(Note::TooShort),
             0.0 => Err(Note::Constant),
             range if range <= ROUNDING * most.abs() => Err(Note::NearlyConstant),
             _ => Ok(()),
@@ -272,7 +276,7 @@ impl Trace {
         &self.order
     }
 
-    pub(crate) fn halves(&self, series: Series) -> Result<Halves, Note> {
+    pub(crate) fn halves(&self, series: Series) -> Result<Halves<'_>, Note> {
         self.diagnosable()?;
         let deviations = &self.deviations[..self.split];
         let scores = || self.scores.get_or_init(|| NormalScores::new(self.split));
@@ -293,7 +297,7 @@ impl Trace {
                     .collect()
             }
         };
-        Halves::new(values, self.half).ok_or(Note::Discrete)
+        Halves::new(values, &self.lengths).ok_or(Note::Discrete)
     }
 }
 

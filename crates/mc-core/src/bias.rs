@@ -23,18 +23,33 @@ pub struct Bias {
 }
 
 impl Bias {
-    /// For each parameter, the larger of its two biases, each less `errors` standard errors.
+    /// The record of a sampler that has a bias, but no figures for it. The summary then says so.
+    pub fn unmeasured() -> Self {
+        Self::default()
+    }
+
+    /// The number of parameters that have figures.
+    pub fn parameters(&self) -> usize {
+        self.mean.len().max(self.sd.len())
+    }
+
+    /// Whether there are figures.
+    pub fn is_measured(&self) -> bool {
+        !self.unstable && self.parameters() > 0
+    }
+
+    /// For each parameter, the larger of its two biases, each less `errors` standard errors. A figure
+    /// that is missing counts as 0, so a bias in a mean alone counts in full.
     pub fn sizes(&self, errors: f64) -> impl Iterator<Item = f64> {
-        let size = move |(bias, error): (&f64, &f64)| {
-            Some(bias.abs() - errors * error)
-                .filter(|size| !size.is_nan())
-                .unwrap_or(f64::INFINITY)
-        };
-        let (means, sds) = (
-            self.mean.iter().zip(&self.mean_error).map(size),
-            self.sd.iter().zip(&self.sd_error).map(size),
-        );
-        means.zip(sds).map(|(mean, sd)| mean.max(sd))
+        (0..self.parameters()).map(move |index| {
+            let at = |figures: &[f64]| figures.get(index).copied().unwrap_or(0.0);
+            let size = |bias: &[f64], error: &[f64]| {
+                Some(at(bias).abs() - errors * at(error))
+                    .filter(|size| !size.is_nan())
+                    .unwrap_or(f64::INFINITY)
+            };
+            size(&self.mean, &self.mean_error).max(size(&self.sd, &self.sd_error))
+        })
     }
 
     /// The largest of the [`sizes`](Self::sizes), or ∞ if the check broke down.
@@ -63,6 +78,10 @@ impl Bias {
                 chains: self.chains + other.chains,
                 ..Self::default()
             };
+            return;
+        }
+        if !self.is_measured() {
+            self.clone_from(other);
             return;
         }
         self.chains += other.chains;

@@ -151,7 +151,8 @@ fn autocorrelation_time(mut series: Array1<f64>) -> f64 {
     series -= series[0];
     series -= series.sum() / length as f64;
     let series = series.to_vec();
-    let mut at = autocovariance(&series, length);
+    let lengths = [length];
+    let mut at = autocovariance(&series, &lengths);
     let variance = at(0);
     let (mut sum, mut pair) = (0.0, f64::INFINITY);
     for lag in (1..length).step_by(2) {

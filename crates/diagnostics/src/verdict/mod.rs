@@ -45,6 +45,10 @@ pub enum ProblemKind {
     Bias,
     /// Counts vary more than a Poisson model allows, so its intervals are too narrow.
     Overdispersion,
+    /// The prior and the data contradict each other.
+    Prior,
+    /// A parameter wanders off as a random walk, as it does where the target is flat.
+    Improper,
 }
 
 /// One reason to distrust a run.
@@ -87,6 +91,7 @@ impl Verdict {
             sampler::invalid_densities(draws),
             sampler::too_short(draws),
             parameters::stuck(rows),
+            parameters::improper(rows),
             duplicates::duplicate_chains(draws),
             sampler::divergences(draws),
             parameters::burn_in(rows, transients),
@@ -99,7 +104,7 @@ impl Verdict {
                 .facts
                 .bias
                 .as_ref()
-                .and_then(|bias| parameters::bias(rows, bias)),
+                .and_then(|bias| parameters::bias(draws.names(), rows, bias)),
         ]
         .into_iter()
         .flatten()

@@ -73,18 +73,34 @@ pub(super) fn stuck(rows: &[ParameterSummary]) -> Option<Problem> {
     })
 }
 
+pub(super) fn improper(rows: &[ParameterSummary]) -> Option<Problem> {
+    let rows = rows.iter().filter(|row| row.note == Some(Note::Improper));
+    among(ProblemKind::Improper, rows, |names| {
+        format!(
+            "The target looks improper in {names}: the chains wander off as random walks, and nothing \
+             draws them back. Check that the density uses each, and give each a proper prior. If it \
+             has one, the sampler's steps are far too short for its width."
+        )
+    })
+}
+
+/// The rows that a longer run could mend.
+fn proper(rows: &[ParameterSummary]) -> impl Iterator<Item = &ParameterSummary> {
+    rows.iter().filter(|row| row.note != Some(Note::Improper))
+}
+
 pub(super) fn heavy_tails(rows: &[ParameterSummary]) -> Option<Problem> {
     let rows = rows.iter().filter(|row| row.note == Some(Note::HeavyTails));
     among(ProblemKind::HeavyTails, rows, |names| {
         format!(
-            "The tails of {names} are so heavy (Pareto k above 0.7) that the mean, the sd and their \
-         errors cannot be trusted. Use the quantiles, summarise a logarithm, or tighten the prior."
+            "The tails of {names} are so heavy (Pareto k above 0.7) that they have no mean or sd \
+         that draws could settle. Use the quantiles, summarise a logarithm, or tighten the prior."
         )
     })
 }
 
 pub(super) fn rhat(rows: &[ParameterSummary]) -> Option<Problem> {
-    let mut rows: Vec<_> = rows.iter().filter(|row| fails_rhat(row)).collect();
+    let mut rows: Vec<_> = proper(rows).filter(|row| fails_rhat(row)).collect();
     rows.sort_by(|a, b| {
         b.rhat
             .partial_cmp(&a.rhat)
@@ -100,7 +116,7 @@ pub(super) fn rhat(rows: &[ParameterSummary]) -> Option<Problem> {
 }
 
 pub(super) fn ess(rows: &[ParameterSummary]) -> Option<Problem> {
-    let mut rows: Vec<_> = rows.iter().filter(|row| fails_ess(row, MIN_ESS)).collect();
+    let mut rows: Vec<_> = proper(rows).filter(|row| fails_ess(row, MIN_ESS)).collect();
     rows.sort_by(|a, b| a.least_ess().total_cmp(&b.least_ess()));
     let worst = rows.first()?.least_ess();
     among(ProblemKind::Ess, rows.into_iter(), |names| {
@@ -114,9 +130,7 @@ pub(super) fn ess(rows: &[ParameterSummary]) -> Option<Problem> {
 }
 
 pub(crate) fn ess_short_of(rows: &[ParameterSummary], wanted: f64) -> Option<Problem> {
-    let rows = rows
-        .iter()
-        .filter(|row| row.ess_bulk.is_some_and(|ess| ess < wanted));
+    let rows = proper(rows).filter(|row| row.ess_bulk.is_some_and(|ess| ess < wanted));
     among(ProblemKind::Ess, rows, |names| {
         format!(
             "The run ended with the bulk ESS of {names} below the {wanted} asked for. Thin more, or \
@@ -125,7 +139,7 @@ pub(crate) fn ess_short_of(rows: &[ParameterSummary], wanted: f64) -> Option<Pro
     })
 }
 
-pub(super) fn bias(rows: &[ParameterSummary], bias: &Bias) -> Option<Problem> {
+pub(super) fn bias(names: &[String], rows: &[ParameterSummary], bias: &Bias) -> Option<Problem> {
     let remedy = "More draws will not remove it: take smaller steps or larger batches, or use an exact sampler.";
     let message = |names: &str| {
         if bias.unstable {
@@ -138,11 +152,8 @@ pub(super) fn bias(rows: &[ParameterSummary], bias: &Bias) -> Option<Problem> {
             "The sampler's bias in the mean or sd of {names} is estimated at up to {worst:.3} sds, beyond the tolerance of {tolerance}. {remedy}"
         )
     };
-    // The draws may be of quantities derived from those that the sampler moved.
-    let (sizes, named) = (
-        bias.sizes(Bias::BENEFIT_OF_DOUBT),
-        bias.sd.len() == rows.len(),
-    );
+    let sizes = bias.sizes(Bias::BENEFIT_OF_DOUBT);
+    let named = crate::bias::is_by_column(bias, names);
     let beyond = rows
         .iter()
         .zip(sizes)

@@ -8,7 +8,7 @@ use mc_core::special::normal_quantile;
 
 use crate::split::Halves;
 use crate::trace::Series;
-use crate::{Note, ParameterSummary, Trace};
+use crate::{ParameterSummary, Trace};
 
 pub(crate) const MAX_RHAT: f64 = 1.01;
 /// Below this, R-hat and the standard errors are themselves too noisy to rely on.
@@ -21,11 +21,11 @@ const FALSE_ALARM: f64 = 0.01;
 const ESS_NOISE: f64 = 0.13;
 
 pub(crate) fn fails_rhat(row: &ParameterSummary) -> bool {
-    row.rhat > Some(MAX_RHAT) && row.note != Some(Note::WithinChance)
+    row.rhat > Some(MAX_RHAT) && !row.within_chance
 }
 
 pub(crate) fn fails_ess(row: &ParameterSummary, least: f64) -> bool {
-    row.least_ess() < least && row.note != Some(Note::WithinChance)
+    row.least_ess() < least && !row.within_chance
 }
 
 /// Whether `row` misses a threshold, but passes the second look as one of so many `parameters`.
@@ -48,7 +48,7 @@ pub(crate) fn missed_by_chance(row: &ParameterSummary, trace: &Trace, parameters
 
 /// With m halves that mix alike, the variance of their means is (m / ESS) W χ²(m - 1) / (m - 1).
 /// Both it and the ESS may be `z` sds to the bad.
-fn plausible(halves: &Halves, z: f64) -> bool {
+fn plausible(halves: &Halves<'_>, z: f64) -> bool {
     let (ess, count) = (halves.ess_within(), halves.count() as f64);
     // Wilson and Hilferty: the cube root of χ²(k) / k is nearly normal. The ESS adds its own noise.
     let variance = 2.0 / (9.0 * (count - 1.0));

@@ -1,5 +1,6 @@
 //! Summaries and verdicts of draws whose law is known.
 
+mod moments;
 mod traces;
 mod verdicts;
 
@@ -9,7 +10,11 @@ use ndarray::{Array3, Axis};
 
 /// Stationary AR(1) chains of unit variance, indexed by (chain, draw, parameter).
 fn ar1(shape: (usize, usize, usize), rho: f64) -> Array3<f64> {
-    let mut rng = Stream::new(1, 0);
+    ar1_from(1, shape, rho)
+}
+
+fn ar1_from(seed: u64, shape: (usize, usize, usize), rho: f64) -> Array3<f64> {
+    let mut rng = Stream::new(seed, 0);
     let mut values = Array3::from_shape_fn(shape, |_| rng.normal());
     values.accumulate_axis_inplace(Axis(1), |last, x| {
         *x = rho * last + (1.0 - rho * rho).sqrt() * *x
@@ -179,4 +184,75 @@ fn the_table_aligns_any_name_and_scale() {
         "{text}"
     );
     assert!(!text.contains('\x1b') && text.contains("e-200"));
+}
+
+#[test]
+fn a_measured_bias_stands_beside_the_monte_carlo_error() {
+    // Draws 25% wider than a target of sd 8, and half of that sd too high.
+    let mut draws = draws(&(ar1((4, 1000, 2), 0.0) * 10.0));
+    let bias = Bias {
+        mean: vec![0.5, 0.0],
+        sd: vec![0.25, 0.0],
+        tolerance: 0.1,
+        ..Bias::default()
+    };
+    draws.facts.bias = Some(bias.clone());
+    let summary = summarize(&draws);
+    let json = serde_json::to_value(&summary).unwrap();
+    close(json["parameters"][0]["bias"]["mean"].as_f64(), 4.0, 0.05);
+    close(json["parameters"][0]["bias"]["sd"].as_f64(), 2.0, 0.05);
+    assert_eq!(
+        serde_json::from_value::<diagnostics::Summary>(json).unwrap(),
+        summary
+    );
+    let text = summary.to_string();
+    let column = |index: usize| {
+        text.lines()
+            .take(2)
+            .map(move |line| line.split_whitespace().nth(index).unwrap())
+    };
+    for (index, name, expected) in [(3, "bias", 4.0), (5, "sd_bias", 2.0)] {
+        assert_eq!(column(index).next(), Some(name));
+        close(column(index).last().unwrap().parse().ok(), expected, 0.05);
+    }
+
+    draws.facts.bias = Some(Bias {
+        sd: Vec::new(),
+        ..bias.clone()
+    });
+    assert_eq!(summarize(&draws).verdict.problems[0].parameters, ["x[1]"]);
+
+    let of_other_quantities = Bias {
+        mean: vec![0.07; 3],
+        sd: vec![0.0; 3],
+        ..bias
+    };
+    for (bias, words) in [
+        (of_other_quantities, "up to 0.07 sd"),
+        (Bias::unmeasured(), "not measured"),
+    ] {
+        draws.facts.bias = Some(bias);
+        let summary = summarize(&draws);
+        assert!(summary.parameters[0].bias.is_none() && summary.to_string().contains(words));
+    }
+}
+
+#[test]
+fn a_long_summary_shows_its_verdict_first_and_its_worst_rows() {
+    let mut values = ar1((4, 300, 150), 0.0);
+    (0..300).for_each(|draw| values[[0, draw, 140]] += 3.0);
+    let summary = summarize(&draws(&values));
+    let text = summary.to_string();
+    let rows = |text: &str| text.lines().filter(|line| line.starts_with("x[")).count();
+    assert!(
+        text.starts_with("Verdict: do not trust") && rows(&text) == 20,
+        "{text}"
+    );
+    assert!(
+        text.lines()
+            .find(|line| line.starts_with("x["))
+            .unwrap()
+            .starts_with("x[141]")
+    );
+    assert_eq!(rows(&format!("{summary:#}")), 150);
 }

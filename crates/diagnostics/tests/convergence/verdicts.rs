@@ -1,10 +1,10 @@
 //! What the verdict tells apart, burn-in, and the stopping rule.
 
-use diagnostics::{Note, ProblemKind, StopRule, burn_in, summarize};
+use diagnostics::{Draws, Note, ProblemKind, StopRule, Summary, burn_in, summarize};
 use mc_core::Stream;
 use ndarray::{Array2, Array3, Axis};
 
-use super::{ar1, draws};
+use super::{ar1, ar1_from, close, draws};
 
 #[test]
 fn thousands_of_healthy_parameters_pass_and_one_sick_one_does_not() {
@@ -241,4 +241,100 @@ fn tails_that_leave_a_mean_raise_no_alarm() {
             0
         );
     }
+}
+
+#[test]
+fn the_rule_excuses_no_threshold_among_up_to_200_parameters() {
+    for seed in 0..12 {
+        let values = ar1_from(seed, (4, 3000, 60), 0.3);
+        let first = |length| values.view().split_at(Axis(1), length).0;
+        let mut rule = StopRule::new(400.0);
+        let length = (1..3000).find(|&length| rule.reached(first(length).outer_iter()));
+        for row in summarize(&draws(&first(length.unwrap()).to_owned())).parameters {
+            let ess = row.ess_bulk.unwrap().min(row.ess_tail.unwrap());
+            assert!(row.rhat <= Some(1.01) && ess >= 400.0, "{seed}: {row:?}");
+        }
+    }
+}
+
+/// Chains of one parameter with these lengths, each draw moved by `offset(chain, draw)`.
+fn unequal(seed: u64, lengths: [usize; 4], rho: f64, offset: fn(usize, usize) -> f64) -> Summary {
+    let values = ar1_from(seed, (4, 3000, 1), rho);
+    let chain = |chain: usize| {
+        Array2::from_shape_fn((lengths[chain], 1), |(draw, _)| {
+            values[[chain, draw, 0]] + offset(chain, draw)
+        })
+    };
+    summarize(&Draws::new(["a"], (0..4).map(chain).collect()).unwrap())
+}
+
+#[test]
+fn unequal_chains_are_judged_on_all_their_draws() {
+    let lengths = [300, 3000, 3000, 3000];
+    let mut sizes = 0.0;
+    for seed in 0..30 {
+        let late_shift = unequal(seed, lengths, 0.0, |chain, draw| {
+            2.0 * f64::from(chain == 3 && draw >= 400)
+        });
+        assert!(late_shift.verdict.has(ProblemKind::Rhat));
+        let short_apart = unequal(seed, [20, 3000, 3000, 3000], 0.0, |chain, _| {
+            2.0 * f64::from(chain == 0)
+        });
+        assert!(short_apart.verdict.has(ProblemKind::Rhat));
+        let healthy = unequal(seed, lengths, 0.2, |_, _| 0.0);
+        assert!(healthy.verdict.ok, "{healthy}");
+        sizes += healthy.parameters[0].ess_bulk.unwrap() / 30.0;
+    }
+    close(Some(sizes), 9300.0 * 0.8 / 1.2, 0.05);
+}
+
+/// A normal parameter beside one that `second` makes of white noise, with or without the log density
+/// -x₁² / 2 - `curvature` x₂² / 2.
+fn beside_a_normal(seed: u64, second: impl Fn(f64, f64) -> f64, curvature: Option<f64>) -> Summary {
+    let mut values = ar1_from(seed, (4, 1000, 2), 0.0);
+    (values.index_axis_mut(Axis(2), 1))
+        .accumulate_axis_inplace(Axis(1), |&last, x| *x = second(last, *x));
+    let Some(curvature) = curvature else {
+        return summarize(&draws(&values));
+    };
+    let densities = values.outer_iter().map(|chain| {
+        chain
+            .pow2()
+            .dot(&ndarray::array![[-0.5], [-0.5 * curvature]])
+    });
+    summarize(
+        &draws(&values)
+            .with_statistics(["lp__"], densities.collect())
+            .unwrap(),
+    )
+}
+
+#[test]
+fn a_random_walk_is_named_as_improper_and_a_slow_parameter_is_not() {
+    let walk = |last: f64, noise: f64| last + noise;
+    let slow =
+        |rho: f64| move |last: f64, noise: f64| rho * last + (1.0 - rho * rho).sqrt() * noise;
+    let mut without_density = [0; 2];
+    for seed in 0..50 {
+        let summary = beside_a_normal(seed, walk, Some(0.0));
+        let [problem] = &summary.verdict.problems[..] else {
+            panic!("{summary}");
+        };
+        assert_eq!(problem.kind, ProblemKind::Improper);
+        assert_eq!(problem.parameters, ["x[2]"]);
+        assert_eq!(summary.parameters[1].mean, None);
+
+        let held = beside_a_normal(seed, slow(0.997), Some(1.0)).verdict;
+        assert!(
+            held.has(ProblemKind::Ess) && !held.has(ProblemKind::Improper),
+            "{held}"
+        );
+        let improper = |summary: Summary| u32::from(summary.verdict.has(ProblemKind::Improper));
+        without_density[0] += improper(beside_a_normal(seed, walk, None));
+        without_density[1] += improper(beside_a_normal(seed, slow(0.98), None));
+    }
+    assert!(
+        without_density[0] >= 44 && without_density[1] == 0,
+        "{without_density:?}"
+    );
 }

@@ -45,6 +45,19 @@ pub fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     (sum + ((sums[0] + sums[1]) + (sums[2] + sums[3]))).sum()
 }
 
+/// [`dot`] with the widest instructions, for callers outside a [`WithSimd`] body.
+pub fn inner_product(a: &[f64], b: &[f64]) -> f64 {
+    struct Dot<'a>(&'a [f64], &'a [f64]);
+    impl WithSimd for Dot<'_> {
+        type Output = f64;
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) -> f64 {
+            dot(simd, self.0, self.1)
+        }
+    }
+    dispatch(Dot(a, b))
+}
+
 /// y += `scale` x over two slices of one length, inside a [`WithSimd`] body.
 #[inline(always)]
 pub fn add_scaled<S: Simd>(simd: S, y: &mut [f64], scale: f64, x: &[f64]) {

@@ -123,3 +123,30 @@ fn the_centred_eight_schools_diverge() {
         );
     }
 }
+
+#[test]
+fn a_parameter_that_the_density_never_uses_is_named_as_improper() {
+    let mut parameters = Parameters::new();
+    let used = parameters.scalar("used", Real);
+    parameters.scalar("forgotten", Real);
+    let model = Model::with_gradient(parameters, |x, gradient| {
+        gradient[used] = -x[used];
+        -0.5 * x[used] * x[used]
+    })
+    .unwrap();
+    for seed in 1..=10 {
+        let summary = summarize(&model.sample(Settings::new(seed)).unwrap());
+        let mut problems = summary.verdict.problems.iter();
+        let naming = problems
+            .clone()
+            .filter(|it| it.parameters.contains(&"forgotten".into()));
+        assert!(
+            naming.map(|it| it.kind).eq([ProblemKind::Improper]),
+            "{summary}"
+        );
+        assert!(
+            problems.all(|it| !it.message.contains("as many draws")),
+            "{summary}"
+        );
+    }
+}
