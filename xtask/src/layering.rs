@@ -16,13 +16,15 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("models", &["mc-core", "mcmc", "langevin"]),
     ("formats", &["mc-core"]),
     ("cluster", &["mc-core"]),
-    ("regression", &["mc-core", "mcmc", "langevin", "diagnostics", "models", "formats"]),
+    ("report", &["mc-core", "diagnostics", "markov"]),
+    ("inference", &["mc-core", "mcmc", "langevin", "diagnostics", "formats", "report"]),
+    ("regression", &["mc-core", "mcmc", "langevin", "diagnostics", "models", "formats", "inference"]),
     ("ergodic", LIBRARIES),
     ("xtask", LIBRARIES),
 ];
 #[rustfmt::skip]
 const LIBRARIES: &[&str] =
-    &["mc-core", "markov", "mcmc", "langevin", "diagnostics", "models", "formats", "regression", "cluster"];
+    &["mc-core", "markov", "mcmc", "langevin", "diagnostics", "models", "formats", "report", "inference", "regression", "cluster"];
 /// What any package's tests and examples may use besides.
 const FOR_TESTS: &[&str] = &["diagnostics", "formats"];
 /// Importing one of `LIGHT` must compile none of `HEAVY`.

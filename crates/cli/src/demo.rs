@@ -3,13 +3,11 @@
 use std::fmt;
 
 use anyhow::Result;
-use regression::{Family, Regression, Spec};
+use regression::{Family, Fit, Regression, Spec};
 use serde::Serialize;
 
-use crate::fit::Outcome;
 use crate::fit_args::SamplerArgs;
 use crate::output::{Output, note};
-use crate::overseer::sample;
 
 const ROWS: usize = 100_000;
 const PREDICTORS: usize = 10;
@@ -27,9 +25,11 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     ));
     let (table, truth) = regression::simulate_table(ROWS, PREDICTORS, options.seed)?;
     let model = Regression::new(table, &Spec::new(Family::Logistic, "y"))?;
-    let fit = sample(&model, &options, None, None)?;
+    model.notes().iter().for_each(|line| note(line));
+    let fit = inference::fit(&model, options)?;
+    fit.notes.iter().for_each(|line| note(line));
     output.print(&Demo {
-        outcome: Outcome::new(&model, &options, &fit, 0.0),
+        outcome: &fit,
         truth,
     })?;
     Ok(fit.summary.verdict.ok)
@@ -38,7 +38,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
 #[derive(Serialize)]
 struct Demo<'a> {
     #[serde(flatten)]
-    outcome: Outcome<'a>,
+    outcome: &'a Fit,
     truth: Vec<f64>,
 }
 

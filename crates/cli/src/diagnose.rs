@@ -12,7 +12,6 @@ use serde::Serialize;
 
 use self::stein::Stein;
 use crate::output::{Output, note};
-use crate::report::{self, Page};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -75,7 +74,13 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         (!args.scores.is_empty()).then(|| anyhow::Ok(file.align(&args.read(&args.scores)?)?));
     let scores = scores.transpose()?;
 
-    let shown = file.with_log_density();
+    // A fit judges its parameters alone, and its folder must get the verdict that it did.
+    let is_run = args.files.iter().all(|path| path.is_dir());
+    let shown = if is_run {
+        file.draws.clone()
+    } else {
+        file.with_log_density()
+    };
     let burn_in = match args.burn_in {
         BurnIn::Auto => diagnostics::burn_in(&shown),
         BurnIn::Draws(count) => count,
@@ -107,14 +112,13 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     // Whichever of the two fails, the other still holds the result.
     let printed = output.print(&outcome);
     if let Some(path) = &args.report {
-        let page = report::render(&Page {
-            title: &args.title(),
-            facts: outcome.facts(),
-            draws: &shown,
-            burn_in,
-            summary: &outcome.summary,
-            ksd_trace: outcome.stein.as_ref().map(|stein| &stein.trace[..]),
-        })?;
+        let title = args.title();
+        let mut page = report::Page::new(&title, &shown, &outcome.summary);
+        page.facts = outcome.facts();
+        page.notes = outcome.notes.to_vec();
+        page.burn_in = burn_in;
+        page.ksd_trace = outcome.stein.as_ref().map(|stein| &stein.trace[..]);
+        let page = page.render()?;
         std::fs::write(path, page).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
     }
     printed.map(|()| outcome.summary.verdict.ok)

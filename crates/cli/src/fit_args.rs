@@ -18,7 +18,7 @@ pub(crate) struct Args {
     pub(crate) file: FileArgs,
     #[command(flatten, next_help_heading = "Sampler")]
     pub(crate) sampler: SamplerArgs,
-    /// Report the log-loss or RMSE on these held-out rows
+    /// Report the log-loss, and for numbers the RMSE, on these held-out rows
     #[arg(long, value_name = "TABLE", help_heading = "Output")]
     pub(crate) test: Option<PathBuf>,
     /// Write the draws (Stan CSV) and the summary to this folder
@@ -31,7 +31,7 @@ pub(crate) struct Args {
     #[arg(
         long,
         value_name = "SECONDS",
-        default_value_t = 5.0,
+        default_value_t = inference::Journal::DEFAULT_SECONDS,
         requires = "out",
         help_heading = "Output"
     )]
@@ -42,7 +42,7 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 struct ModelArgs {
     /// The likelihood
-    #[arg(long, value_parser = choice(&[("logistic", Family::Logistic), ("linear", Family::Linear), ("poisson", Family::Poisson), ("negative-binomial", Family::NegativeBinomial), ("softmax", Family::Softmax)]))]
+    #[arg(long, value_parser = choice(&Vec::from_iter(Family::all().map(|family| (family.name(), family)))))]
     family: Family,
     /// The column to explain; of its two values, the larger is the event [for LIBSVM: the label]
     #[arg(long, value_name = "NAME")]
@@ -90,7 +90,7 @@ pub(crate) struct FileArgs {
 pub(crate) struct SamplerArgs {
     /// The sampler
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sg", Sampler::Sg), ("sgld", Sampler::Sgld), ("sghmc", Sampler::Sghmc), ("sgnht", Sampler::Sgnht)]))]
+    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sg", Sampler::Sg), ("sgld", Sampler::Sgld), ("sghmc", Sampler::Sghmc), ("sgnht", Sampler::Sgnht), ("collapsed", Sampler::Collapsed)]))]
     sampler: Sampler,
     /// Run until every bulk ESS reaches this, or 100 times as many draws are kept
     #[arg(long, value_name = "N", default_value_t = 1000.0, value_parser = positive, conflicts_with = "draws")]
@@ -180,18 +180,19 @@ impl SamplerArgs {
             precondition: self.precondition,
             tolerance: self.tolerance,
         };
-        options
-            .check()
-            .map_err(|cause| crate::output::Usage(cause.to_string()))?;
+        options.check().map_err(|cause| {
+            crate::output::Usage(format!("{cause}; {}", crate::hints::flags(cause)))
+        })?;
         Ok(options)
     }
 }
 
 /// Parses one of a few names into a library's enum, which then need not know of clap.
-pub(crate) fn choice<T: Copy + Send + Sync>(
-    choices: &'static [(&'static str, T)],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.iter().map(|(name, _)| name)).try_map(|given| {
+pub(crate) fn choice<T: Copy + Send + Sync + 'static>(
+    choices: &[(&'static str, T)],
+) -> impl TypedValueParser<Value = T> + use<T> {
+    let choices = choices.to_vec();
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| *name)).try_map(move |given| {
         choices
             .iter()
             .find(|(name, _)| *name == given)

@@ -6,17 +6,12 @@ mod demo;
 mod diagnose;
 mod fit;
 mod fit_args;
+mod hints;
 mod markov;
 mod output;
-mod overseer;
 mod pagerank;
 mod predict;
-mod progress;
 mod ranks;
-mod record;
-mod report;
-mod resume;
-mod signals;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -64,21 +59,7 @@ enum Command {
     /// Predict for new rows from a run folder, with 90% intervals
     Predict(predict::Args),
     /// Finish an interrupted fit, with the draws that it would have had
-    Resume(resume::Args),
-}
-
-impl Command {
-    /// Refuses what several ranks cannot do together.
-    fn check_shareable(&self) -> Result<(), output::Usage> {
-        let refusal = match self {
-            Self::Fit(args) if args.table.as_os_str() == "-" => {
-                "only one rank gets standard input; put the table in a file"
-            }
-            Self::Fit(_) | Self::Resume(_) => return Ok(()),
-            _ => "only `fit` and `resume` run on several ranks; start one process",
-        };
-        Err(output::Usage(refusal.into()))
-    }
+    Resume(fit::ResumeArgs),
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
@@ -91,11 +72,16 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
 
 impl Program {
     /// Whether the verdict is clean.
-    fn run(self, ranks: fit::Ranks<'_>) -> anyhow::Result<bool> {
-        if ranks.is_some() {
-            self.command.check_shareable()?;
+    fn run(self, ranks: inference::Ranks<'_>) -> anyhow::Result<bool> {
+        if ranks.is_some()
+            && matches!(&self.command, Command::Fit(args) if args.table.as_os_str() == "-")
+        {
+            return Err(output::Usage(
+                "only one rank gets standard input; put the table in a file".into(),
+            )
+            .into());
         }
-        if self.verbose > 0 && fit::leads(ranks) {
+        if self.verbose > 0 && inference::leads(ranks) {
             let level = if self.verbose == 1 {
                 tracing::Level::DEBUG
             } else {
@@ -104,6 +90,8 @@ impl Program {
             tracing_subscriber::fmt()
                 .with_max_level(level)
                 .with_writer(std::io::stderr)
+                // A reader such as `head` may leave early, and complaining of that on standard error would panic.
+                .log_internal_errors(false)
                 .init();
         }
         let threads = self.threads.map_or(0, usize::from);
@@ -118,7 +106,7 @@ impl Program {
                 Command::Demo(args) => demo::run(&args, output),
                 Command::Diagnose(args) => diagnose::run(&args, output),
                 Command::Fit(args) => fit::run(&args, output, ranks),
-                Command::Resume(args) => resume::run(&args, output, ranks),
+                Command::Resume(args) => fit::resume(&args, output, ranks),
                 Command::Markov(args) => markov::run(&args, output),
                 Command::Pagerank(args) => pagerank::run(&args, output),
                 Command::Predict(args) => predict::run(&args, output),
@@ -128,5 +116,6 @@ impl Program {
 
 fn main() -> ExitCode {
     let program = Program::parse();
-    ranks::run(|ranks| program.run(ranks))
+    let shareable = matches!(program.command, Command::Fit(_) | Command::Resume(_));
+    ranks::run(shareable, |ranks| program.run(ranks))
 }

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use formats::{Table, TableOptions, encode_name};
-use regression::{Expected, Family, Level, Prediction};
+use regression::{Expected, Family, Level, Prediction, Response, Source};
 use serde::Serialize;
 
 use crate::fit_args::FileArgs;
 use crate::output::{Output, note};
-use crate::record::RunRecord;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,24 +28,17 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
-    let record = RunRecord::read(&args.dir)?;
-    let finished = record
+    let record = inference::Record::<Source>::read(&args.dir)?.model;
+    let fit = inference::Fit::open(&args.dir)?;
+    let fitted = record
         .fitted
         .as_ref()
-        .filter(|_| args.dir.join(formats::RunFolder::SUMMARY).exists());
-    let fitted = finished.with_context(|| {
-        format!(
-            "the run in {0} has no summary.json, so it is unfinished; see `ergodic resume {0}`",
-            args.dir.display()
-        )
-    })?;
+        .context("the run's record does not say how its table was read; fit the model again")?;
     let options = Some(args.file.options()).filter(|given| *given != TableOptions::default());
     let table = fitted.read_table(&args.table, options.as_ref().unwrap_or(&record.table))?;
-    let run = formats::read_draws(&[&args.dir], &Default::default())?;
     let encoding = &fitted.encoding;
-    let predictions = encoding.predict(&run.draws, &table, args.drop_missing)?;
-    run.notes.iter().for_each(|line| note(line));
-    if let (Family::Logistic, [_, event]) = (encoding.family, &encoding.classes[..]) {
+    let predictions = encoding.predict(&fit.draws, &table, args.drop_missing)?;
+    if let (Response::Event, [_, event]) = (encoding.family.response(), &encoding.classes[..]) {
         note(&format!(
             "The mean is the probability that {} is {event}.",
             encoding.response
@@ -59,8 +51,8 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
             table.rows()
         ));
     }
-    // The draws are judged afresh too, as files may have been cut or removed since the fit.
-    let ok = run.recorded_problems.is_empty() && diagnostics::summarize(&run.draws).verdict.ok;
+    // The draws are judged afresh too, as the files may have been edited since the fit.
+    let ok = fit.summary.verdict.ok && diagnostics::summarize(&fit.draws).verdict.ok;
     output.print(&Outcome {
         ok,
         classes: &encoding.classes,
@@ -89,7 +81,7 @@ struct Outcome<'a> {
 
 impl Outcome<'_> {
     fn header(&self) -> Vec<String> {
-        if self.family != Family::Softmax {
+        if self.family.response() != Response::Class {
             return ["mean", "mean_q5", "mean_q95", "new_q5", "new_q95"]
                 .map(String::from)
                 .into();

@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 use cluster::World;
+use inference::Ranks;
 
-use crate::fit::Ranks;
 use crate::output::{Usage, note};
 
 /// Most errors strike every rank. The others give the leader this long to report it and end the job.
 const LEADER_FIRST: Duration = Duration::from_secs(2);
 
 /// Runs `work`, which says whether its verdict is clean. An error on any rank ends them all.
-pub(crate) fn run(work: impl FnOnce(Ranks<'_>) -> Result<bool>) -> ExitCode {
-    let world = match World::join() {
+///
+/// Work that is not `shareable` runs alone, whatever a launcher has left in the environment.
+pub(crate) fn run(shareable: bool, work: impl FnOnce(Ranks<'_>) -> Result<bool>) -> ExitCode {
+    let world = match if shareable { World::join() } else { Ok(None) } {
         Ok(world) => world,
         Err(error) => return report(&error.into(), 0).into(),
     };
@@ -30,11 +32,12 @@ pub(crate) fn run(work: impl FnOnce(Ranks<'_>) -> Result<bool>) -> ExitCode {
 
 /// Prints `error` and returns its exit code.
 fn report(error: &anyhow::Error, rank: usize) -> u8 {
+    let hint = crate::hints::way_out(error).map_or(String::new(), |hint| format!("; {hint}"));
     if rank == 0 {
-        note(&format!("error: {error}"));
+        note(&format!("error: {error}{hint}"));
     } else {
         std::thread::sleep(LEADER_FIRST);
-        note(&format!("error: on rank {rank}: {error}"));
+        note(&format!("error: on rank {rank}: {error}{hint}"));
     }
     if error.is::<Usage>() { 2 } else { 1 }
 }

@@ -1,26 +1,30 @@
 //! The folder that holds a run's results.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use mc_core::Draws;
 use serde::Serialize;
 
 use crate::{Error, RunHeader, write_stan_csv};
 
+const CHECKPOINT: &str = "checkpoint.bin";
+/// The folder in which a run is made that is to replace an earlier one.
+const NEXT: &str = "run.next";
+/// Where format version 1 kept the record of such a run.
+const NEXT_RECORD_1: &str = "run.next.json";
+/// A file, since not every system can lock a folder.
+const LOCK: &str = ".run.lock";
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
 const RUN_FILES: [&str; 5] = [
     RunFolder::SUMMARY,
     RunFolder::RECORD,
-    RunFolder::NEXT_RECORD,
+    NEXT_RECORD_1,
     RunFolder::REPORT,
     CHECKPOINT,
 ];
-const CHECKPOINT: &str = "checkpoint.bin";
 
 /// The N of `chain-N.csv`.
 pub(crate) fn chain_number(name: &str) -> Option<u32> {
@@ -35,10 +39,52 @@ fn belongs_to_a_run(name: &str) -> bool {
     RUN_FILES.contains(&name) || chain_number(name).is_some()
 }
 
+/// Whether a killed process left `name` while it wrote one of a run's files.
+fn was_staged(name: &str) -> bool {
+    let middle = name
+        .strip_prefix('.')
+        .and_then(|rest| rest.strip_suffix(".tmp"));
+    middle
+        .and_then(|middle| middle.rsplit_once('.'))
+        .is_some_and(|(name, _)| belongs_to_a_run(name))
+}
+
+fn failure(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::io(path.display(), cause)
+}
+
+/// The names in `folder` that are `wanted`, with the summary first, as it marks a run as finished.
+fn listing(folder: &Path, wanted: fn(&str) -> bool) -> Result<Vec<String>, Error> {
+    let entries = fs::read_dir(folder)
+        .and_then(Iterator::collect::<io::Result<Vec<_>>>)
+        .map_err(failure(folder))?;
+    let names = entries
+        .iter()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    let mut names: Vec<_> = names.filter(|name| wanted(name)).collect();
+    names.sort_by_key(|name| name != RunFolder::SUMMARY);
+    Ok(names)
+}
+
+fn remove_all(folder: &Path, wanted: fn(&str) -> bool) -> Result<(), Error> {
+    for name in listing(folder, wanted)? {
+        let path = folder.join(name);
+        fs::remove_file(&path).map_err(failure(&path))?;
+    }
+    Ok(())
+}
+
+/// Makes the renames in `folder` outlast a power cut. Where a folder cannot be opened or synced, as on Windows and
+/// some network file systems, the system orders them by itself.
+fn sync(folder: &Path) {
+    let synced = File::open(folder).and_then(|handle| handle.sync_all());
+    tracing::trace!(?folder, ?synced, "synced the folder");
+}
+
 /// A temporary file, removed on drop unless it has been renamed.
 struct Staged {
     path: PathBuf,
-    name: String,
+    target: PathBuf,
 }
 
 impl Drop for Staged {
@@ -47,16 +93,48 @@ impl Drop for Staged {
     }
 }
 
-/// Where a run is written. Each file appears whole or not at all.
+/// Keeps other processes out for as long as it lives.
+#[derive(Debug)]
+struct Lock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Lock {
+    /// Not every file system has locks, so only a refusal counts.
+    fn take(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(LOCK);
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .read(true)
+            .open(&path)
+            .map_err(failure(folder))?;
+        if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            return Err(Error::file(
+                folder.display(),
+                "another process is writing a run here; wait for it, or stop it",
+            ));
+        }
+        Ok(Self { path, _file: file })
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Where a run is written. Each file appears whole or not at all, and an earlier run stays until the new one is whole.
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
-    force: bool,
-    written: Mutex<HashSet<String>>,
-    /// Whether this run's record waits beside an earlier run.
-    waiting: AtomicBool,
-    /// Keeps other processes out for as long as this one lives.
-    _lock: Option<File>,
+    /// Where this run's files go: the folder itself, or beside an earlier run, a folder within it.
+    work: PathBuf,
+    /// Whether any files of a run in `work` are known to be this run's.
+    begun: AtomicBool,
+    _lock: Lock,
 }
 
 impl RunFolder {
@@ -64,105 +142,147 @@ impl RunFolder {
     pub const SUMMARY: &str = "summary.json";
     /// The file that says what was asked for.
     pub const RECORD: &str = "run.json";
-    /// The record of a run that is to replace an earlier one, until it has something to show.
-    pub const NEXT_RECORD: &str = "run.next.json";
     /// The web page of a run's results.
     pub const REPORT: &str = "report.html";
 
+    /// The file of the `chain`th chain, counted from 1.
+    pub fn chain_name(chain: usize) -> String {
+        format!("chain-{chain}.csv")
+    }
+
     /// Makes the folder and checks that it can be written, so call this before sampling.
-    /// With `force`, an earlier run stays until the first new results are on disk.
+    /// With `force`, an earlier run stays until this one is [finished](Self::finish).
     ///
     /// # Errors
-    /// If the folder cannot be written, or holds a run and `force` is false.
+    /// If the folder cannot be written, another process is at work in it, or it holds a run and `force` is false.
     pub fn create(path: impl AsRef<Path>, force: bool) -> Result<Self, Error> {
-        let mut folder = Self {
-            path: path.as_ref().into(),
-            force,
-            written: Mutex::default(),
-            waiting: AtomicBool::new(false),
-            _lock: None,
-        };
-        if folder.path.is_file() {
-            return Err(Error::file(
-                folder.path.display(),
-                "this is a file; name a folder for the run",
-            ));
+        let mut folder = Self::open(path)?;
+        let next = folder.path.join(NEXT);
+        let occupied = !listing(&folder.path, belongs_to_a_run)?.is_empty();
+        if occupied && !force {
+            return Err(Error::RunExists(folder.path.display().to_string()));
         }
-        fs::create_dir_all(&folder.path)
-            .map_err(|cause| Error::io(folder.path.display(), cause))?;
-        folder._lock = folder.lock()?;
-        folder.earlier_run()?;
-        folder.stage(Self::SUMMARY, |_| Ok(()))?;
+        if occupied {
+            fs::create_dir_all(&next).map_err(failure(&next))?;
+            remove_all(&next, belongs_to_a_run)?;
+            folder.work = next;
+        }
+        *folder.begun.get_mut() = false;
         Ok(folder)
     }
 
-    /// Takes up the run that is in `path`, to go on with it. Its files are replaced one by one.
+    /// Takes up the latest run in `path`, to go on with it. Its files are replaced one by one.
     ///
     /// # Errors
     /// If the folder cannot be written, or another process is at work in it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let folder = Self::create(path, true)?;
-        let own = folder.earlier_run()?.into_iter().collect();
-        Ok(Self {
-            written: Mutex::new(own),
-            ..folder
-        })
-    }
-
-    /// Also clears away what a killed process had staged. Not every file system has locks, so only a refusal counts.
-    fn lock(&self) -> Result<Option<File>, Error> {
-        let handle = File::open(&self.path).ok();
-        match handle.as_ref().map(File::try_lock) {
-            Some(Err(fs::TryLockError::WouldBlock)) => Err(Error::file(
-                self.path.display(),
-                "another process is writing a run here; wait for it, or stop it",
-            )),
-            Some(Ok(())) => {
-                let staged = |name: &str| {
-                    Some(belongs_to_a_run(
-                        name.strip_prefix('.')?
-                            .strip_suffix(".tmp")?
-                            .rsplit_once('.')?
-                            .0,
-                    ))
-                };
-                for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
-                    if entry.file_name().to_str().and_then(staged) == Some(true) {
-                        let _ = fs::remove_file(entry.path());
-                    }
-                }
-                Ok(handle)
-            }
-            _ => Ok(None),
+        let path = path.as_ref();
+        if path.is_file() {
+            return Err(Error::file(
+                path.display(),
+                "this is a file; name a folder for the run",
+            ));
         }
+        fs::create_dir_all(path).map_err(failure(path))?;
+        let mut folder = Self {
+            path: path.into(),
+            work: path.into(),
+            begun: true.into(),
+            _lock: Lock::take(path)?,
+        };
+        let next = path.join(NEXT);
+        if path.join(NEXT_RECORD_1).exists() {
+            fs::create_dir_all(&next).map_err(failure(&next))?;
+            fs::rename(path.join(NEXT_RECORD_1), next.join(Self::RECORD))
+                .map_err(failure(&next))?;
+        }
+        if next.join(Self::SUMMARY).exists() {
+            folder.promote()?;
+        } else if next.join(Self::RECORD).exists() || next.join(CHECKPOINT).exists() {
+            folder.work = next;
+        }
+        remove_all(&folder.work, was_staged)?;
+        Ok(folder)
     }
 
-    /// Writes the run's record. Beside an earlier run it waits as [`NEXT_RECORD`](Self::NEXT_RECORD), and takes
-    /// its own name when the first results replace that run.
+    /// The record of the latest run in the folder `path`: that of a run which is to replace the results, if there is
+    /// one.
+    pub fn latest_record(path: &Path) -> PathBuf {
+        let waiting = [path.join(NEXT).join(Self::RECORD), path.join(NEXT_RECORD_1)];
+        waiting
+            .into_iter()
+            .find(|record| record.exists())
+            .unwrap_or_else(|| path.join(Self::RECORD))
+    }
+
+    /// Whether the latest run in the folder `path` is finished and in its place.
+    pub fn is_finished(path: &Path) -> bool {
+        Self::latest_record(path) == path.join(Self::RECORD) && path.join(Self::SUMMARY).exists()
+    }
+
+    /// The folder.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Where this run's files are until it is finished.
+    pub fn work(&self) -> &Path {
+        &self.work
+    }
+
+    /// Writes the run's record.
     ///
     /// # Errors
-    /// As [`write_json`](Self::write_json).
+    /// If it cannot be written, or has no JSON form.
     pub fn write_record(&self, record: &impl Serialize) -> Result<(), Error> {
-        let staged = self.stage_json(Self::RECORD, record)?;
-        if !self.owned().is_empty() || self.earlier_run()?.is_empty() {
-            return self.publish(&[staged]);
+        self.write_json(Self::RECORD, record)
+    }
+
+    /// Writes the `summary`, which finishes the run, and puts the run in the place of any earlier one.
+    ///
+    /// # Errors
+    /// As [`write_record`](Self::write_record).
+    pub fn finish(&self, summary: &impl Serialize) -> Result<(), Error> {
+        self.write_json(Self::SUMMARY, summary)?;
+        // A checkpoint that stays does no harm.
+        let _ = fs::remove_file(self.work.join(CHECKPOINT));
+        if self.work == self.path {
+            Ok(())
+        } else {
+            self.promote()
         }
-        self.rename(&staged.path, Self::NEXT_RECORD)?;
-        self.waiting.store(true, Ordering::Relaxed);
+    }
+
+    /// Moves a whole run up from within. The folder never shows a summary beside another run's files, and after a
+    /// crash at any point, doing this again completes it.
+    fn promote(&self) -> Result<(), Error> {
+        let next = self.path.join(NEXT);
+        let mut names = listing(&next, belongs_to_a_run)?;
+        // The first chain is the first to move, so while it is within, the files outside are the earlier run's.
+        let first = Self::chain_name(1);
+        names.sort_by_key(|name| (name == Self::SUMMARY, *name != first));
+        if names.contains(&first) {
+            remove_all(&self.path, belongs_to_a_run)?;
+        }
+        for name in names {
+            sync(&self.path);
+            let target = self.path.join(&name);
+            fs::rename(next.join(name), &target).map_err(failure(&target))?;
+        }
+        let _ = fs::remove_dir(next);
+        sync(&self.path);
         Ok(())
     }
 
     /// Removes the record of a run that failed with nothing to resume, so that it is not in the way of another.
-    pub fn withdraw_record(&self) {
-        if self.waiting.swap(false, Ordering::Relaxed) {
-            let _ = fs::remove_file(self.path.join(Self::NEXT_RECORD));
-        } else if self.owned().len() == 1 {
-            self.remove(Self::RECORD);
+    pub fn withdraw(&self) {
+        let names = listing(&self.work, belongs_to_a_run).unwrap_or_default();
+        if names == [Self::RECORD] {
+            let _ = fs::remove_file(self.work.join(Self::RECORD));
         }
-    }
-
-    fn owned(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
-        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+        if self.work != self.path {
+            let _ = fs::remove_dir(&self.work);
+        }
     }
 
     /// Replaces `checkpoint.bin` with `contents`, behind a version and a checksum.
@@ -171,44 +291,30 @@ impl RunFolder {
     /// If it cannot be written, as on a full disk. The checkpoint before it then stays.
     pub fn write_checkpoint(&self, contents: &[u8]) -> Result<(), Error> {
         let write = |file: &mut File| {
-            file.write_all(&crate::checkpoint::header(contents))
-                .and_then(|()| file.write_all(contents))
+            file.write_all(&crate::checkpoint::header(contents))?;
+            file.write_all(contents)
         };
         self.publish(&[self.stage(CHECKPOINT, write)?])
     }
 
-    /// The contents of this run's checkpoint, if it has one.
+    /// The format version and contents of this run's checkpoint, if it has one.
     ///
     /// # Errors
     /// If it is damaged, or of a later version.
-    pub fn read_checkpoint(&self) -> Result<Option<Vec<u8>>, Error> {
+    pub fn read_checkpoint(&self) -> Result<Option<(u32, Vec<u8>)>, Error> {
         if !self.has_checkpoint() {
             return Ok(None);
         }
-        let path = self.path.join(CHECKPOINT);
-        let file = fs::read(&path).map_err(|cause| self.failure(CHECKPOINT, cause))?;
-        Ok(Some(
-            crate::checkpoint::contents(&file)
-                .map_err(|problem| Error::file(path.display(), problem))?
-                .to_vec(),
-        ))
+        let path = self.work.join(CHECKPOINT);
+        let file = fs::read(&path).map_err(failure(&path))?;
+        let (version, contents) = crate::checkpoint::contents(&file)
+            .map_err(|problem| Error::file(path.display(), problem))?;
+        Ok(Some((version, contents.to_vec())))
     }
 
     /// Whether this run has a checkpoint.
     pub fn has_checkpoint(&self) -> bool {
-        self.owned().contains(CHECKPOINT)
-    }
-
-    /// Removes the checkpoint of a run that is finished. One that stays does no harm.
-    pub fn remove_checkpoint(&self) {
-        self.remove(CHECKPOINT);
-    }
-
-    /// Removes the file `name` if this run wrote it, as far as that can be done.
-    fn remove(&self, name: &str) {
-        if self.owned().remove(name) {
-            let _ = fs::remove_file(self.path.join(name));
-        }
+        self.work.join(CHECKPOINT).exists()
     }
 
     /// Adds each chain's draws from the `first` on to the files of [`write_draws`](Self::write_draws).
@@ -216,30 +322,26 @@ impl RunFolder {
     /// # Errors
     /// If a file cannot be written.
     pub fn append_draws(&self, draws: &Draws, first: usize) -> Result<(), Error> {
-        (1..)
-            .zip(draws.statistics().chains().iter().zip(draws.chains()))
-            .try_for_each(|(chain, (statistics, parameters))| {
-                let name = format!("chain-{chain}.csv");
-                let file = File::options().append(true).open(self.path.join(&name));
-                file.and_then(|file| {
-                    crate::stan::write_rows(io::BufWriter::new(file), statistics, parameters, first)
-                })
-                .map_err(|cause| self.failure(&name, cause))
-            })
-    }
-
-    /// The folder.
-    pub fn path(&self) -> &Path {
-        &self.path
+        let chains = draws.statistics().chains().iter().zip(draws.chains());
+        for (chain, (statistics, parameters)) in (1..).zip(chains) {
+            let path = self.work.join(Self::chain_name(chain));
+            let file = File::options()
+                .append(true)
+                .open(&path)
+                .map_err(failure(&path))?;
+            crate::stan::write_rows(io::BufWriter::new(file), statistics, parameters, first)
+                .map_err(failure(&path))?;
+        }
+        Ok(())
     }
 
     /// Writes `chain-1.csv`, `chain-2.csv`, ... as Stan CSV. None is renamed until all are whole.
     ///
     /// # Errors
-    /// If a file cannot be written, or without `force` another run has appeared meanwhile.
+    /// If a file cannot be written, or another run has appeared in the folder meanwhile.
     pub fn write_draws(&self, draws: &Draws, header: &RunHeader) -> Result<(), Error> {
         let stage = |chain: usize| {
-            self.stage(&format!("chain-{}.csv", chain + 1), |file| {
+            self.stage(&Self::chain_name(chain + 1), |file| {
                 write_stan_csv(file, draws, chain, header)
             })
         };
@@ -250,46 +352,18 @@ impl RunFolder {
         )
     }
 
-    /// Writes `value` as indented JSON to the file `name`.
-    ///
-    /// # Errors
-    /// As [`RunFolder::write_text`], and if `value` has no JSON form.
-    pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
-        self.publish(&[self.stage_json(name, value)?])
-    }
-
-    fn stage_json(&self, name: &str, value: &impl Serialize) -> Result<Staged, Error> {
+    fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
         let json = serde_json::to_string_pretty(value)
-            .map_err(|cause| self.failure(name, cause.into()))?;
-        self.stage(name, |file| writeln!(file, "{json}"))
+            .map_err(|cause| failure(&self.work.join(name))(cause.into()))?;
+        self.write_text(name, &(json + "\n"))
     }
 
-    /// Writes `text` to the file `name`.
+    /// Writes `text` to the run's file `name`.
     ///
     /// # Errors
-    /// If `name` is not a plain file name, the file cannot be written, or without `force` it was
-    /// put there by somebody else.
+    /// If `name` is not that of one of a run's files, or the file cannot be written.
     pub fn write_text(&self, name: &str, text: &str) -> Result<(), Error> {
         self.publish(&[self.stage(name, |file| file.write_all(text.as_bytes()))?])
-    }
-
-    fn failure(&self, name: &str, cause: io::Error) -> Error {
-        Error::io(self.path.join(name).display(), cause)
-    }
-
-    /// The files of a run that is already here: an error without `force`.
-    fn earlier_run(&self) -> Result<Vec<String>, Error> {
-        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = entries.map_err(|cause| Error::io(self.path.display(), cause))?;
-        let names = entries
-            .iter()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let names: Vec<_> = names.filter(|name| belongs_to_a_run(name)).collect();
-        if self.force || names.is_empty() {
-            Ok(names)
-        } else {
-            Err(Error::RunExists(self.path.display().to_string()))
-        }
     }
 
     fn stage(
@@ -297,56 +371,35 @@ impl RunFolder {
         name: &str,
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<Staged, Error> {
-        if Path::new(name).file_name() != Some(name.as_ref()) {
+        if !belongs_to_a_run(name) {
             return Err(Error::file(
                 self.path.display(),
-                format!("{name:?} is not a plain file name"),
+                format!("{name:?} is not a file of a run"),
             ));
         }
         let staged = Staged {
             path: self
-                .path
+                .work
                 .join(format!(".{name}.{}.tmp", std::process::id())),
-            name: name.into(),
+            target: self.work.join(name),
         };
         File::create(&staged.path)
             .and_then(|mut file| write(&mut file).and_then(|()| file.sync_all()))
-            .map_err(|cause| self.failure(name, cause))?;
+            .map_err(failure(&staged.target))?;
         Ok(staged)
     }
 
-    fn rename(&self, from: &Path, name: &str) -> Result<(), Error> {
-        fs::rename(from, self.path.join(name)).map_err(|cause| self.failure(name, cause))
-    }
-
     fn publish(&self, files: &[Staged]) -> Result<(), Error> {
-        let mut written = self.owned();
-        if written.is_empty() {
-            // All of the earlier run goes first, so that the folder never mixes two runs.
-            let waiting = self.waiting.load(Ordering::Relaxed);
-            let mut earlier = self.earlier_run()?;
-            earlier.retain(|name| !(waiting && name == Self::NEXT_RECORD));
-            for name in earlier {
-                fs::remove_file(self.path.join(&name))
-                    .map_err(|cause| self.failure(&name, cause))?;
-            }
-            if waiting {
-                self.rename(&self.path.join(Self::NEXT_RECORD), Self::RECORD)?;
-                self.waiting.store(false, Ordering::Relaxed);
-                written.insert(Self::RECORD.into());
-            }
+        // Where there are no locks, another run may have come since the folder was made.
+        if !self.begun.load(Ordering::Relaxed) && !listing(&self.work, belongs_to_a_run)?.is_empty()
+        {
+            return Err(Error::RunExists(self.path.display().to_string()));
         }
-        for Staged { path, name } in files {
-            let target = self.path.join(name);
-            if !self.force && !written.contains(name) && target.exists() {
-                return Err(Error::file(
-                    target.display(),
-                    "the file exists; choose another folder, or pass --force to replace it",
-                ));
-            }
-            self.rename(path, name)?;
-            written.insert(name.clone());
+        self.begun.store(true, Ordering::Relaxed);
+        for Staged { path, target } in files {
+            fs::rename(path, target).map_err(failure(target))?;
         }
+        sync(&self.work);
         Ok(())
     }
 }

@@ -9,6 +9,23 @@ pub enum Error {
     /// A setting or a start is unusable.
     #[error(transparent)]
     Setting(#[from] StepError),
+    /// The parameters are declared wrongly.
+    #[error(transparent)]
+    Parameters(#[from] mcmc::ParameterError),
+    /// The gradient disagrees with the values.
+    #[error(transparent)]
+    Gradient(#[from] mcmc::GradientError),
+    /// The search for a mode ran out of the passes over the data that it was allowed.
+    #[error("no mode was found in {passes} passes over the data")]
+    SlowSearch {
+        /// The passes allowed.
+        passes: u64,
+    },
+    /// Chains that start at one mode would give it all the mass.
+    #[error(
+        "the posterior has several modes, and this sampler is tuned to one; use NUTS from dispersed starts, or tempering"
+    )]
+    SeveralModes,
     /// A run failed.
     #[error(transparent)]
     Run(#[from] mc_core::RunError),

@@ -14,7 +14,7 @@
 //!     gradient[0] += weight * (theta[0] - y[row]);
 //!     0.5 * (theta[0] - y[row]).powi(2)
 //! });
-//! let draws = langevin::sample(&model, mc_core::Settings::new(1))?;
+//! let draws = langevin::sample(&model, langevin::Settings::new(1))?;
 //! assert!((draws.pooled("x[1]").unwrap().std(1.0) / 0.01 - 1.0).abs() < 0.1);
 //! assert!(draws.facts.bias.unwrap().is_tolerable());
 //! # Ok::<(), langevin::Error>(())
@@ -31,8 +31,6 @@ mod dynamics;
 mod error;
 mod estimator;
 mod laplace;
-mod posterior;
-mod potential;
 mod schedule;
 pub mod sde;
 mod sharded;
@@ -48,9 +46,7 @@ pub use dynamics::{
 pub use error::Error;
 pub use estimator::{Exact, GradientEstimator, Minibatch, Selection};
 pub use laplace::{Laplace, Minimum};
-pub use mc_core::{Draws, Settings};
-pub use posterior::Posterior;
-pub use potential::{Batch, Potential, RowSum};
+pub use mc_core::{Batch, Draws, Posterior, Potential, RowSum, Settings};
 pub use schedule::{Schedule, step_weighted_mean};
 pub use sharded::{Sharded, ShardedMinibatch};
 pub use tuning::{Chosen, GradientKind, Method, Plan, Wishes, sample};

@@ -25,20 +25,20 @@ use crate::{Error, GradientEstimator, Minibatch, Posterior, Potential};
 ///     Sharded::new(own_rows, ranks)?.sample(mcmc::nuts(), start, Settings::new(1).chains(1))
 /// }
 /// ```
-pub struct Sharded<'a, P: ?Sized> {
-    shard: &'a P,
+pub struct Sharded<'a> {
+    shard: &'a dyn Potential,
     cluster: &'a dyn Cluster,
     /// Held during a sum, so that every rank stops summing after the same one.
     in_step: Mutex<bool>,
 }
 
-impl<'a, P: Potential + ?Sized> Sharded<'a, P> {
+impl<'a> Sharded<'a> {
     /// `shard` has this rank's rows and the whole prior, which is counted once. Every rank must call this.
     /// θ must mean the same on all, so any scaling or coding of predictors must come from the whole table.
     ///
     /// # Errors
     /// If the ranks' dimensions or [coordinates](Potential::coordinates) differ.
-    pub fn new(shard: &'a P, cluster: &'a dyn Cluster) -> Result<Self, Error> {
+    pub fn new(shard: &'a dyn Potential, cluster: &'a dyn Cluster) -> Result<Self, Error> {
         check_alike(cluster, "dimensions", &shard.dimension().to_string())?;
         check_alike(
             cluster,
@@ -116,18 +116,14 @@ fn invalid(message: &str) -> StepError {
 }
 
 fn check_alike(cluster: &dyn Cluster, what: &str, own: &str) -> Result<(), StepError> {
-    if cluster
-        .all_gather(own.as_bytes())
-        .iter()
-        .all(|other| other == own.as_bytes())
-    {
+    if cluster.all_agree(own.as_bytes()) {
         Ok(())
     } else {
         Err(invalid(&format!("the ranks have different {what}")))
     }
 }
 
-impl<P: Potential + ?Sized> LogDensity for Sharded<'_, P> {
+impl LogDensity for Sharded<'_> {
     fn log_density(&self, theta: &[f64]) -> f64 {
         with_scratch(theta.len(), |unused| {
             self.log_density_and_gradient(theta, unused)
@@ -139,7 +135,7 @@ impl<P: Potential + ?Sized> LogDensity for Sharded<'_, P> {
     }
 }
 
-impl<P: Potential + ?Sized> Gradient for Sharded<'_, P> {
+impl Gradient for Sharded<'_> {
     fn log_density_and_gradient(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
         gradient.fill(0.0);
         let own = Posterior(self.shard).add_rows(theta, gradient);
@@ -187,8 +183,8 @@ impl Resumable for ShardedMinibatch {
     }
 }
 
-impl<P: Potential + ?Sized> GradientEstimator<Sharded<'_, P>> for ShardedMinibatch {
-    fn start(&mut self, target: &Sharded<'_, P>, theta: &[f64]) -> Result<(), StepError> {
+impl GradientEstimator<Sharded<'_>> for ShardedMinibatch {
+    fn start(&mut self, target: &Sharded<'_>, theta: &[f64]) -> Result<(), StepError> {
         StepError::check_dimension(target.dimension(), theta.len())?;
         // A rank that left alone would leave the others waiting.
         let own = self.own.start(target.shard, theta);
@@ -203,7 +199,7 @@ impl<P: Potential + ?Sized> GradientEstimator<Sharded<'_, P>> for ShardedMinibat
 
     fn estimate(
         &mut self,
-        target: &Sharded<'_, P>,
+        target: &Sharded<'_>,
         theta: &[f64],
         gradient: &mut [f64],
         rng: &mut Stream,
@@ -224,7 +220,7 @@ impl<P: Potential + ?Sized> GradientEstimator<Sharded<'_, P>> for ShardedMinibat
         cost
     }
 
-    fn next_batch(&mut self, target: &Sharded<'_, P>, theta: &[f64], rng: &mut Stream) -> Step {
+    fn next_batch(&mut self, target: &Sharded<'_>, theta: &[f64], rng: &mut Stream) -> Step {
         let (own, rng) = self.parts(target.cluster, rng);
         own.next_batch(target.shard, theta, rng)
     }

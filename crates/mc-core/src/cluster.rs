@@ -12,6 +12,11 @@ pub trait Cluster: Sync {
     /// Every rank's `bytes`, by rank.
     fn all_gather(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
 
+    /// Whether every rank has the same `bytes`.
+    fn all_agree(&self, bytes: &[u8]) -> bool {
+        self.all_gather(bytes).iter().all(|other| other == bytes)
+    }
+
     /// Overwrites `values` with their sums over all ranks, with the same bits on each.
     fn all_sum(&self, values: &mut [f64]);
 }

@@ -119,6 +119,10 @@ pub struct RunFacts {
     pub max_tree_depth: Option<u32>,
     /// The estimated bias of an unadjusted sampler.
     pub bias: Option<Bias>,
+    /// A few of an unadjusted sampler's most extreme states, in its own coordinates, until they have been checked
+    /// against all rows.
+    #[serde(skip)]
+    pub extremes: Vec<Vec<f64>>,
 }
 
 /// Named draws from chains that may differ in length, with the sampler's statistics beside them.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Draws, DrawsError, Resumable, Statistic, Step};
+use crate::{Draws, DrawsError, Potential, Resumable, Statistic, Step};
 
 /// Sees each kept draw of one chain. The driver clones it for every chain.
 ///
@@ -79,7 +79,14 @@ pub struct Recorder<'a, S: ?Sized = [f64]> {
     statistic_values: Vec<f64>,
 }
 
-impl Recorder<'_> {
+impl<'a> Recorder<'a> {
+    /// Stores what `potential` [records](Potential::record), under its names.
+    pub fn of(potential: &'a dyn Potential) -> Self {
+        Self::derived(potential.names(), |theta: &[f64], row| {
+            potential.record(theta, row)
+        })
+    }
+
     /// Stores the first coordinates of a vector state, one for each of `names`. A name beyond the
     /// last coordinate gets NaN.
     pub fn named(names: impl IntoIterator<Item: Into<String>>) -> Self {

@@ -2,6 +2,13 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
+/// 1 / (1 + exp(-x)), accurate in relative terms in the lower tail.
+#[inline]
+pub fn logistic(x: f64) -> f64 {
+    let small = (-x.abs()).exp();
+    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+}
+
 /// Φ(z) = P(Z ≤ z) for a standard normal Z, accurate in relative terms in the lower tail.
 pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z * FRAC_1_SQRT_2)

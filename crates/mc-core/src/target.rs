@@ -1,5 +1,7 @@
 //! What a model implements.
 
+use crate::Potential;
+
 /// A target distribution π, known up to a constant, over states of type `S`.
 ///
 /// Any closure `|x: &[f64]| -> f64` is one, and so is a closure over a lattice or a permutation.
@@ -26,6 +28,11 @@ impl<S: ?Sized, F: Fn(&S) -> f64> LogDensity<S> for F {
 pub trait Gradient: LogDensity {
     /// Overwrites `gradient` with ∇ log π(`x`) and returns log π(`x`).
     fn log_density_and_gradient(&self, x: &[f64], gradient: &mut [f64]) -> f64;
+
+    /// The same target as a prior and a term for each row, if it has rows.
+    fn potential(&self) -> Option<&dyn Potential> {
+        None
+    }
 }
 
 /// Makes a [`Gradient`] of a closure that fills the gradient and returns the log density.

@@ -39,6 +39,14 @@ pub enum Error {
     /// A setting makes no sense.
     #[error(transparent)]
     Setting(#[from] mc_core::StepError),
+    /// The parameters cannot be declared.
+    #[error(transparent)]
+    Parameters(#[from] mcmc::ParameterError),
+    /// The data leave a direction open, and the prior is too wide to close it.
+    #[error(
+        "the data leave some combination of the coefficients open, and the prior is too wide to bound it; use a narrower prior"
+    )]
+    Improper,
     /// The system refused the memory.
     #[error("there is not enough memory for a design of {rows} rows and {columns} columns")]
     Memory {

@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use langevin::{Constrained, Potential};
+use langevin::Potential;
 use mc_core::{Moments, StepError, with_scratch};
-use mcmc::{Constraint, Parameters};
+use mcmc::{Constraint, Model, Parameters, Rows};
 
 use crate::Error;
 
@@ -46,7 +46,7 @@ impl HiddenMarkov {
         states: usize,
         window: usize,
         buffer: usize,
-    ) -> Result<Constrained<Self>, Error> {
+    ) -> Result<Model<'static, Rows<Self>>, Error> {
         let refuse = |cause: &str| Err(StepError::Invalid(cause.into()).into());
         if !(2..=MAX_STATES).contains(&states) || !(1..=observations.len()).contains(&window) {
             return refuse(
@@ -67,7 +67,7 @@ impl HiddenMarkov {
         (1..=states).for_each(|from| {
             _ = parameters.vector(format!("from{from}"), states, Constraint::Simplex)
         });
-        Ok(Constrained::new(
+        Ok(Model::from_potential(
             parameters,
             Self {
                 observations,

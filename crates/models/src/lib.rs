@@ -30,7 +30,7 @@ pub use densities::TestDensity;
 pub use design::{BLOCK, ColumnSummary, Design};
 pub use error::Error;
 pub use factorization::{Factorization, Rating};
-pub use glm::{GaussianPrior, Glm, Observations};
+pub use glm::{At, Basis, Collapsed, GaussianPrior, Glm, Observations, Prior, PriorBlock};
 pub use hidden_markov::HiddenMarkov;
 pub use ising::{Flip, Ising, Lattice};
 pub use likelihood::{

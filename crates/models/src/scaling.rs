@@ -17,14 +17,16 @@ pub struct Scaling {
     /// a and b.
     origin: f64,
     unit: f64,
+    /// What was taken from the responses, and so goes back into the raw intercept.
+    shift: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Term {
-    column: usize,
-    centre: f64,
+pub(crate) struct Term {
+    pub(crate) column: usize,
+    pub(crate) centre: f64,
     /// b / scale.
-    factor: f64,
+    pub(crate) factor: f64,
 }
 
 impl Scaling {
@@ -42,6 +44,7 @@ impl Scaling {
             terms,
             origin: 0.0,
             unit: 1.0,
+            shift: 0.0,
         }
     }
 
@@ -94,6 +97,32 @@ impl Scaling {
         }
     }
 
+    /// Says that `shift` has been taken from every response, so that residuals keep their digits. The raw intercept
+    /// gets it back.
+    pub fn with_shift(self, shift: f64) -> Self {
+        Self { shift, ..self }
+    }
+
+    /// Whether the first coefficient is an intercept.
+    #[inline]
+    pub fn has_intercept(&self) -> bool {
+        self.intercept
+    }
+
+    /// The design's column for each coefficient after the intercept.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.terms.iter().map(|term| term.column)
+    }
+
+    pub(crate) fn terms(&self) -> &[Term] {
+        &self.terms
+    }
+
+    /// a.
+    pub(crate) fn origin(&self) -> f64 {
+        self.origin
+    }
+
     /// The number of coefficients, the intercept included. It comes first.
     #[inline]
     pub fn dimension(&self) -> usize {
@@ -110,7 +139,7 @@ impl Scaling {
     }
 
     /// b.
-    pub(crate) fn unit(&self) -> f64 {
+    pub fn unit(&self) -> f64 {
         self.unit
     }
 
@@ -157,27 +186,31 @@ impl Scaling {
         self.add_pulled_back(1.0, |_, column| row[column], out);
     }
 
+    /// Writes the change in the raw coefficients for a `change` in θ.
+    pub(crate) fn raw_change(&self, change: &[f64], raw: &mut [f64]) {
+        let (constant, scaled) = change.split_at(usize::from(self.intercept));
+        let (raw_constant, slopes) = raw.split_at_mut(constant.len());
+        let mut intercept = self.unit * constant.iter().sum::<f64>();
+        for ((slope, term), change) in slopes.iter_mut().zip(&self.terms).zip(scaled) {
+            *slope = change * term.factor;
+            intercept -= *slope * term.centre;
+        }
+        raw_constant.fill(intercept);
+    }
+
     /// Writes the raw coefficients β for `theta`.
     pub(crate) fn to_raw(&self, theta: &[f64], raw: &mut [f64]) {
         let (constant, slopes) = raw.split_at_mut(usize::from(self.intercept));
-        constant.fill(self.each_slope(theta, |place, _, slope| slopes[place] = slope));
+        constant.fill(self.each_slope(theta, |place, _, slope| slopes[place] = slope) + self.shift);
     }
 
-    /// ∂β / ∂θ, or with `inverse` ∂θ / ∂β.
-    pub(crate) fn jacobian(&self, inverse: bool) -> Array2<f64> {
-        let mut matrix = Array2::eye(self.dimension())
-            * if inverse {
-                self.unit.recip()
-            } else {
-                self.unit
-            };
+    /// ∂θ / ∂β.
+    pub(crate) fn inverse_jacobian(&self) -> Array2<f64> {
+        let mut matrix = Array2::eye(self.dimension()) / self.unit;
         for (term, j) in self.terms.iter().zip(usize::from(self.intercept)..) {
             // Without an intercept the centres are 0, so the first row gains nothing.
-            (matrix[[0, j]], matrix[[j, j]]) = if inverse {
-                (term.centre / self.unit, term.factor.recip())
-            } else {
-                (-term.centre * term.factor, term.factor)
-            };
+            matrix[[0, j]] = term.centre / self.unit;
+            matrix[[j, j]] = term.factor.recip();
         }
         matrix
     }

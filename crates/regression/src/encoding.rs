@@ -9,7 +9,7 @@ use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{Kept, numbers};
-use crate::{Error, Family};
+use crate::{Error, Family, Response};
 
 /// One value of a category.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,19 +171,19 @@ impl Encoding {
 
     fn responses(&self, table: &Table, kept: &Kept) -> Result<Vec<f64>, Error> {
         let name = &self.response;
-        match self.family {
-            Family::Logistic | Family::Softmax => {
+        match self.family.response() {
+            Response::Event | Response::Class => {
                 let codes = codes(table, kept, table.find(name)?, &self.classes)?;
                 Ok(codes.into_iter().map(f64::from).collect())
             }
-            Family::Linear => numbers(
+            Response::Number => numbers(
                 table,
                 kept,
                 name,
                 "a response's size may be at most 1e100",
                 |y| y.abs() <= 1e100,
             ),
-            Family::Poisson | Family::NegativeBinomial => {
+            Response::Count => {
                 let rule = "a count must be a whole number from 0 to 1e15 (for a rate, give the count and --exposure)";
                 numbers(table, kept, name, rule, |y| {
                     (0.0..=1e15).contains(&y) && y.fract() == 0.0

@@ -21,18 +21,12 @@ pub enum Error {
     /// The model cannot be built.
     #[error(transparent)]
     Model(#[from] models::Error),
-    /// The sampler cannot be tuned.
+    /// The table is not the one that a stored run began with.
+    #[error("{0} has changed since the run began")]
+    Changed(String),
+    /// The fit failed.
     #[error(transparent)]
-    Tuning(#[from] langevin::Error),
-    /// A checkpoint does not belong to this fit.
-    #[error("the checkpoint cannot be used: {0}")]
-    Checkpoint(String),
-    /// The supervisor ordered a stop, and was handed a snapshot.
-    #[error("the fit was interrupted")]
-    Interrupted,
-    /// A chain failed.
-    #[error(transparent)]
-    Run(#[from] mc_core::RunError),
+    Fit(#[from] inference::Error),
 }
 
 /// The first few of `items` in quotes, and how many more there are.

@@ -6,7 +6,7 @@ use formats::Table;
 
 use crate::levels::Census;
 use crate::rows::Kept;
-use crate::{Encoding, Error, Family, Predictor, Spec};
+use crate::{Encoding, Error, Predictor, Response, Spec};
 
 /// The curvature at the mode is a dense matrix of this order.
 const MAX_PARAMETERS: usize = 4000;
@@ -57,10 +57,10 @@ impl Encoding {
         }
 
         let declared = |column| roles.categorical.contains(&column);
-        let classes = match spec.family {
-            Family::Logistic | Family::Softmax => Census::take(table, &kept, roles.response)
+        let classes = match spec.family.response() {
+            Response::Event | Response::Class => Census::take(table, &kept, roles.response)
                 .classes(spec.family, declared(roles.response), notes)?,
-            _ => Vec::new(),
+            Response::Number | Response::Count => Vec::new(),
         };
         let mut predictors = Vec::new();
         for &column in &roles.predictors {
@@ -89,8 +89,8 @@ impl Encoding {
     }
 
     fn check_size(&self, table: &Table, rows: usize) -> Result<(), Error> {
-        let count = (self.width() + usize::from(self.intercept)) * self.linear_predictors()
-            + usize::from(self.family.extra().is_some());
+        let count =
+            self.terms() * self.linear_predictors() + usize::from(self.family.extra().is_some());
         // With a handful of rows, a real category may have no level twice.
         let identifier = self.predictors.iter().find(|predictor| {
             rows > 20
@@ -113,15 +113,11 @@ impl Encoding {
 
     /// Names the parameters, once the predictors are final.
     pub(crate) fn name_parameters(&mut self) -> Result<(), String> {
-        let intercept = self.intercept.then(|| "intercept".to_owned());
-        let mut names: Vec<_> = intercept
-            .into_iter()
-            .chain(self.predictors.iter().flat_map(Predictor::terms))
-            .collect();
+        let mut names: Vec<_> = self.term_names().collect();
         if names.is_empty() {
             return Err("with no predictors and no intercept there is nothing to fit".into());
         }
-        if self.family == Family::Softmax {
+        if self.family.response() == Response::Class {
             names = (self.classes[1..].iter())
                 .flat_map(|class| names.iter().map(move |name| format!("{class}:{name}")))
                 .collect();

@@ -7,7 +7,7 @@ use formats::{Cell, Table};
 use crate::encoding::FewKeys;
 use crate::error::list;
 use crate::rows::{Kept, too_many_levels, unread};
-use crate::{Error, Family, Level};
+use crate::{Error, Family, Level, Response};
 
 /// The most levels that a category may have.
 pub(crate) const MAX_LEVELS: usize = 1000;
@@ -88,7 +88,7 @@ impl<'a> Census<'a> {
         if distinct > 2 && !declared {
             self.refuse_strays()?;
         }
-        let logistic = family == Family::Logistic;
+        let logistic = family.response() == Response::Event;
         let classes = if logistic && self.numbers.len() > MAX_LEVELS {
             self.numbers
                 .iter()

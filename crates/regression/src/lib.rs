@@ -17,38 +17,40 @@
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A [`Regression`] is a model like any other to [`inference::fit`], which adds a run folder, a progress bar and ranks.
 
 mod checks;
 mod demo;
 mod encoding;
 mod error;
-mod fit;
+mod families;
 mod infer;
-mod job;
-mod journal;
+mod layout;
 mod levels;
 mod model;
-mod options;
-mod posterior;
 mod predict;
 mod predictive;
+mod priors;
 mod rows;
+mod source;
 mod spec;
-mod stochastic;
-mod supervise;
+mod subject;
 
 pub use demo::simulate_table;
 pub use encoding::{Encoding, Level, Predictor};
 pub use error::Error;
-pub use fit::{Fit, Tuning};
-pub use journal::Journal;
-pub use langevin::GradientKind;
+pub use families::{Family, Response};
+pub use inference::{
+    Fit, GradientKind, Journal, Options as FitOptions, Order, Precondition, Sampler, Snapshot,
+    Status, Supervisor,
+};
 pub use model::Regression;
-pub use options::{FitOptions, Precondition, Sampler};
-pub use predict::{Metric, Score};
+pub use predict::{Loss, Score};
 pub use predictive::{Expected, Prediction};
-pub use spec::{Family, Spec};
-pub use supervise::{Order, Snapshot, Status, Supervisor};
+pub use priors::DefaultPriors;
+pub use source::{Fitted, Prepared, Source};
+pub use spec::Spec;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

@@ -1,11 +1,12 @@
 //! A table turned into a posterior density.
 
 use formats::Table;
-use models::{ColumnSummary, Design, Observations};
+use langevin::{Laplace, Potential};
+use models::{ColumnSummary, Design, GaussianPrior, Glm, Observations, Scaling};
 
 use crate::encoding::Encoded;
-use crate::posterior::{self, Model};
-use crate::{Encoding, Error, Family, Spec};
+use crate::subject::Exact;
+use crate::{Encoding, Error, Response, Spec, checks, priors};
 
 /// Beyond this size, or its reciprocal, the squares of a column or of its coefficient may overflow.
 const MAX_MAGNITUDE: f64 = 1e100;
@@ -15,23 +16,28 @@ const MAX_EXPANDED_CELLS: usize = 1 << 30;
 const MAX_COPIED_CELLS: usize = 1 << 22;
 /// A design is stored sparse if fewer than one entry in this many is not zero.
 const SPARSE_RATIO: usize = 8;
+/// Each widening lets an effect grow, which may call for another. Separated data would call for them without end.
+const WIDENINGS: usize = 3;
 
 /// A regression that is ready to be [fitted](Self::fit). The [crate docs](crate) have an example.
 #[derive(Debug)]
 pub struct Regression {
-    pub(crate) potential: Box<dyn Model>,
-    /// The design's columns that have a coefficient.
-    pub(crate) columns: Vec<usize>,
-    /// Row terms evaluated in checking the design.
+    pub(crate) glm: Glm,
+    /// The family's own sampler, if it has one, or else the mode.
+    pub(crate) exact: Option<Exact>,
+    pub(crate) mode: Option<Laplace>,
+    /// What was taken from every response.
+    shift: f64,
+    /// Row terms evaluated in checking the design and widening the prior.
     pub(crate) rows_visited: u64,
     encoding: Encoding,
     notes: Vec<String>,
-    prior_sd: Option<f64>,
+    spec: Spec,
     fingerprint: std::sync::OnceLock<u64>,
 }
 
 impl Regression {
-    /// Builds the model that `spec` describes.
+    /// Builds the model that `spec` describes, and finds its mode, which the default priors need.
     ///
     /// # Errors
     /// If a column is unknown, a cell in use is missing or unusable, the response does not suit the
@@ -43,18 +49,18 @@ impl Regression {
             cause,
         };
         let (mut encoding, kept) = Encoding::infer(&table, spec, &mut notes)?;
-        let (design, places, observations) = store(
+        let (design, places, mut observations) = store(
             &table,
             encoding.encode_rows(&table, kept, true)?,
             encoding.width(),
         )?;
         drop(table);
 
-        match (spec.family, &encoding.classes[..]) {
-            (Family::Logistic, [_, event]) => {
+        match (spec.family.response(), &encoding.classes[..]) {
+            (Response::Event, [_, event]) => {
                 notes.push(format!("The event is {} = {event}.", encoding.response))
             }
-            (Family::Softmax, [first, ..]) => notes.push(format!(
+            (Response::Class, [first, ..]) => notes.push(format!(
                 "Each class is compared with {} = {first}.",
                 encoding.response
             )),
@@ -65,33 +71,99 @@ impl Regression {
         let terms = choose_columns(&mut encoding, &of_terms, spec, &mut notes).map_err(refuse)?;
         let columns: Vec<_> = terms.into_iter().map(|term| places[term]).collect();
         encoding.name_parameters().map_err(refuse)?;
-        let (origin, unit) = posterior::response_scale(&encoding, &observations).map_err(refuse)?;
-        notes.push(posterior::describe_prior(spec, origin, unit));
-        let scaling = models::Scaling::standardizing(
-            columns.iter().map(|&j| (j, summaries[j])),
+        let of_response = |cause| refuse(format!("{:?} {cause}", encoding.response));
+        let size = observations
+            .responses
+            .iter()
+            .fold(0.0, |size, y| y.abs().max(size));
+        check_magnitude(&encoding.response, size).map_err(refuse)?;
+        let shift = take_offset(&mut observations, spec);
+        let rules = spec.family.rules();
+        let location = rules
+            .locate(&observations, spec.intercept)
+            .map_err(of_response)?;
+        notes.push(priors::describe(spec, location, shift));
+
+        let summaries: Vec<_> = columns.iter().map(|&column| summaries[column]).collect();
+        let scaling = Scaling::standardizing(
+            columns.into_iter().zip(summaries.iter().copied()),
             spec.intercept,
         )
-        .with_response(origin, unit);
-        let potential = posterior::build(
-            &encoding,
-            spec.prior_sd,
+        .with_response(location.origin, location.unit)
+        .with_shift(shift);
+        let extra = priors::of_extra(location)?;
+        let prior = spec.prior_sd.map_or(
+            GaussianPrior::Scaled(priors::DEFAULT_SD),
+            GaussianPrior::Raw,
+        );
+        let glm = Glm::new(
+            rules.likelihood(encoding.classes.len(), extra),
             design,
             observations,
             scaling,
-            unit,
+            prior,
         )?;
+        let mut glm = glm.with_names(encoding.parameters.clone())?;
+        let mut rows_visited = 0;
+        notes.extend(
+            checks::check_design(&glm, &encoding, size, &mut rows_visited).map_err(refuse)?,
+        );
+        if spec.has_invariant_priors() {
+            glm.set_prior(priors::invariant(&glm, &encoding, &summaries, location))?;
+        }
         let mut model = Self {
-            potential,
-            columns,
-            rows_visited: 0,
-            prior_sd: spec.prior_sd,
+            exact: rules.collapse(&glm, extra).transpose()?.map(Exact),
+            mode: None,
+            glm,
+            shift,
+            rows_visited,
+            spec: spec.clone(),
             fingerprint: Default::default(),
             encoding,
             notes,
         };
-        let collinear = model.check_design().map_err(refuse)?;
-        model.notes.extend(collinear);
+        if model.exact.is_none() {
+            model.find_mode()?;
+        }
         Ok(model)
+    }
+
+    /// Finds the mode, and widens any default prior that holds it back.
+    fn find_mode(&mut self) -> Result<(), Error> {
+        let before = self.glm.prior().clone();
+        self.mode = Laplace::find(&self.glm, &self.glm.origin()).ok();
+        for _ in (0..WIDENINGS).filter(|_| self.spec.has_invariant_priors()) {
+            let Some(mode) = &self.mode else { break };
+            let Some(prior) = priors::widened(&self.glm, mode) else {
+                break;
+            };
+            self.glm.set_prior(prior)?;
+            self.rows_visited += mode.rows_visited;
+            self.mode = Laplace::find(&self.glm, &mode.mode).ok();
+        }
+        let names: Vec<_> = self.encoding.term_names().collect();
+        let name = |place: usize| {
+            let owner = self
+                .encoding
+                .layout()
+                .find(|(_, places)| places.contains(&place));
+            owner.map_or(&names[place], |(predictor, _)| &predictor.name)
+        };
+        let blocks = self
+            .glm
+            .prior()
+            .blocks
+            .iter()
+            .zip(&before.blocks)
+            .filter(|(now, before)| now.sd > before.sd);
+        let widened: Vec<_> = blocks
+            .map(|(now, before)| (name(now.places.start), now.sd / before.sd))
+            .collect();
+        if let Some(most) = widened.iter().map(|block| block.1).reduce(f64::max) {
+            let names = crate::error::list(widened.iter().map(|block| block.0));
+            self.notes.push(format!("The data show large effects of {names}, so their prior is up to {most:.1} times as wide."));
+        }
+        Ok(())
     }
 
     /// How the table became a design.
@@ -103,23 +175,29 @@ impl Regression {
     /// call reads all rows.
     pub fn fingerprint(&self) -> u64 {
         *self.fingerprint.get_or_init(|| {
-            let (design, observed) = (self.potential.design(), self.potential.observations());
+            let (design, observed) = (self.glm.design(), self.glm.observations());
             let (mut hash, mut buffer, mut used) =
                 (xxhash_rust::xxh3::Xxh3::new(), Vec::new(), Vec::new());
             hash.update(
-                &postcard::to_stdvec(&(self.encoding.family, self.prior_sd, self.names()))
+                &postcard::to_stdvec(&(self.encoding.family, self.spec.prior_sd, self.names()))
                     .unwrap_or_default(),
             );
+            // The fingerprints in stored runs name no rules if they are the standardised ones.
+            if self.spec.has_invariant_priors() {
+                hash.update(b"invariant");
+            }
             for row in 0..design.rows() {
-                let (values, offset) = (
-                    design.row(row, &mut buffer),
-                    observed.offsets.as_ref().map_or(0.0, |all| all[row]),
-                );
-                let numbers = self.columns.iter().map(|&column| values[column]).chain([
-                    observed.responses[row],
-                    observed.weight(row),
-                    offset,
-                ]);
+                let values = design.row(row, &mut buffer);
+                let numbers = self
+                    .glm
+                    .scaling()
+                    .columns()
+                    .map(|column| values[column])
+                    .chain([
+                        observed.responses[row] + self.shift,
+                        observed.weight(row),
+                        observed.offset(row),
+                    ]);
                 used.clear();
                 // Adding 0 makes one number of 0 and -0.
                 used.extend(numbers.map(|number| (number + 0.0).to_le_bytes()));
@@ -136,7 +214,7 @@ impl Regression {
 
     /// The rows in use.
     pub fn rows(&self) -> usize {
-        self.potential.rows()
+        self.glm.rows()
     }
 
     /// What was decided on the user's behalf, a sentence each: dropped rows, the event, the prior, and
@@ -144,14 +222,21 @@ impl Regression {
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
+}
 
-    /// Writes the parameters, in the table's units, for the sampler's coordinates `theta`.
-    pub(crate) fn to_parameters(&self, theta: &[f64], parameters: &mut [f64]) {
-        self.potential.to_raw(theta, parameters);
-        if let (Some(_), Some(logarithm)) = (self.encoding.family.extra(), parameters.last_mut()) {
-            *logarithm = logarithm.exp();
-        }
+/// Takes the first response from all, if they are numbers that lie far from 0, so that residuals keep their digits.
+/// Within a factor of two of each other, the subtraction is exact. Returns what was taken.
+fn take_offset(observations: &mut Observations, spec: &Spec) -> f64 {
+    let first = observations.responses[0];
+    let is_near = |y: &f64| (0.5..=2.0).contains(&(y / first));
+    if spec.family.response() != Response::Number
+        || !spec.intercept
+        || !observations.responses.iter().all(is_near)
+    {
+        return 0.0;
     }
+    observations.responses.iter_mut().for_each(|y| *y -= first);
+    first
 }
 
 /// Leaves a large mapped table where it is, or else copies the rows into the layout in which passes over
@@ -232,7 +317,7 @@ fn choose_columns(
 }
 
 /// Refuses a column whose largest `size` is too large or small to square.
-pub(crate) fn check_magnitude(name: &str, size: f64) -> Result<(), String> {
+fn check_magnitude(name: &str, size: f64) -> Result<(), String> {
     if size > MAX_MAGNITUDE || (size > 0.0 && size < MAX_MAGNITUDE.recip()) {
         return Err(format!(
             "the largest value of {name:?} has size {size:e}, outside 1e-100 to 1e100; change its units"

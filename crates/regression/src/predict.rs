@@ -4,13 +4,15 @@ use std::fmt;
 
 use formats::Table;
 use mc_core::Draws;
+use models::{AnyLikelihood, LogNormal};
 use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::encoding::Encoded;
-use crate::predictive::{Prediction, Predictive, mean};
-use crate::{Encoding, Error, Family};
+use crate::families::total;
+use crate::predictive::{Noise, Prediction, mean};
+use crate::{Encoding, Error, Response};
 
 /// About how many linear predictors a thread holds at once.
 const BLOCK_CELLS: usize = 1 << 17;
@@ -19,11 +21,16 @@ const BLOCK_CELLS: usize = 1 << 17;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     /// What is measured.
-    pub metric: Metric,
+    pub metric: Loss,
     /// Its value.
     pub value: f64,
     /// The error from having only these rows; absent unless they count for more than one.
     pub standard_error: Option<f64>,
+    /// The mean of minus the log posterior predictive density, which judges the whole predictive law and so compares
+    /// families.
+    pub log_loss: f64,
+    /// Its error, like `standard_error`.
+    pub log_loss_error: Option<f64>,
     /// The rows in use.
     pub rows: usize,
     /// The rows left out for a missing cell.
@@ -33,7 +40,7 @@ pub struct Score {
 /// A loss averaged over rows, each counted as often as its weight says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Metric {
+pub enum Loss {
     /// For classes: the mean of -ln E\[p(y | θ)\].
     LogLoss,
     /// For numbers and counts: the root of the mean of (y - E\[μ\])².
@@ -42,17 +49,21 @@ pub enum Metric {
 
 impl fmt::Display for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let metric = match self.metric {
-            Metric::LogLoss => "log-loss",
-            Metric::Rmse => "RMSE",
-        };
-        write!(f, "Held-out {metric} on {} rows: ", self.rows)?;
-        match self.standard_error.filter(|&error| error > 0.0) {
+        let with_error = |value: f64, error: Option<f64>| match error.filter(|&error| error > 0.0) {
             Some(error) => {
                 let places = (1.0 - error.log10().floor()).max(0.0) as usize;
-                write!(f, "{:.places$} ± {error:.places$}", self.value)?;
+                format!("{value:.places$} ± {error:.places$}")
             }
-            None => write!(f, "{} (too few different rows for an error)", self.value)?,
+            None => format!("{value} (too few different rows for an error)"),
+        };
+        write!(
+            f,
+            "Held-out log-loss on {} rows: {}",
+            self.rows,
+            with_error(self.log_loss, self.log_loss_error)
+        )?;
+        if self.metric == Loss::Rmse {
+            write!(f, "; RMSE {}", with_error(self.value, self.standard_error))?;
         }
         match self.dropped_rows {
             0 => Ok(()),
@@ -78,8 +89,9 @@ impl Encoding {
         let posterior = Posterior::new(self, draws)?;
         let table = table.with_zero_features(self.column_names());
         let encoded = self.encode(&table, false, drop_missing)?;
-        let made =
-            posterior.map_rows(&table, &encoded, |_, eta| posterior.predictive.predict(eta))?;
+        let made = posterior.map_rows(&table, &encoded, |_, eta| {
+            self.family.rules().predict(eta, &posterior.noise)
+        })?;
         let mut predictions = vec![None; table.rows()];
         for (row, prediction) in encoded.kept.iter().zip(made) {
             predictions[row] = Some(prediction);
@@ -96,7 +108,7 @@ impl Encoding {
         self.held_out(&table, drop_missing).map(drop)
     }
 
-    /// The log-loss or RMSE on the rows of `table`.
+    /// The log-loss, and for numbers the RMSE too, on the rows of `table`.
     ///
     /// # Errors
     /// As [`predict`](Self::predict), and if the response or the weights are absent or unusable.
@@ -105,28 +117,56 @@ impl Encoding {
         let table = table.with_zero_features(self.column_names());
         let encoded = self.held_out(&table, drop_missing)?;
         let observed = &encoded.observations;
+        let rules = self.family.rules();
+        let log_extra: Vec<f64> = posterior
+            .noise
+            .extra
+            .iter()
+            .map(|extra| extra.ln())
+            .collect();
         let losses = posterior.map_rows(&table, &encoded, |row, eta| {
-            let loss = posterior.predictive.loss(eta, observed.responses[row]);
-            loss.is_finite().then_some(loss)
+            let response = observed.responses[row];
+            let means: Option<Vec<f64>> = eta.iter().map(|&eta| rules.mean(eta)).collect();
+            let square = means.map(|means| (response - mean(&means)).powi(2));
+            let log_loss = posterior.log_loss(eta, &log_extra, response);
+            (log_loss + square.unwrap_or(0.0))
+                .is_finite()
+                .then_some((log_loss, square))
         })?;
-        let weight = |row: usize| observed.weights.as_ref().map_or(1.0, |all| all[row]);
-        let sum = |term: &dyn Fn(f64) -> f64| -> f64 {
-            let rows = losses.iter().enumerate();
-            rows.map(|(row, &loss)| weight(row) * term(loss)).sum()
+        // The mean of the rows' losses, and its standard error.
+        let average = |losses: &[f64]| {
+            let count = total(observed, |_| 1.0);
+            let mean = total(observed, |row| losses[row]) / count;
+            // Relative to the largest, so that fourth powers of the response cannot overflow.
+            let size = losses
+                .iter()
+                .fold(f64::MIN_POSITIVE, |most, loss| loss.abs().max(most));
+            let spread = total(observed, |row| ((losses[row] - mean) / size).powi(2)) / count;
+            (
+                mean,
+                (count > 1.0).then(|| size * (spread / (count - 1.0)).sqrt()),
+            )
         };
-        let count = sum(&|_| 1.0);
-        let loss = sum(&|loss| loss) / count;
-        // Relative to the mean, so that fourth powers of the response cannot overflow.
-        let spread = sum(&|each| (each / loss.max(f64::MIN_POSITIVE) - 1.0).powi(2)) / count;
-        let relative_error = (count > 1.0).then(|| (spread / (count - 1.0)).sqrt());
-        let (metric, value, slope) = match self.family {
-            Family::Logistic | Family::Softmax => (Metric::LogLoss, loss, 1.0),
-            _ => (Metric::Rmse, loss.sqrt(), 0.5),
-        };
+        let (log_losses, squares): (Vec<_>, Vec<_>) = losses.into_iter().unzip();
+        let (log_loss, log_loss_error) = average(&log_losses);
+        let (metric, value, standard_error) =
+            match squares.into_iter().collect::<Option<Vec<f64>>>() {
+                None => (Loss::LogLoss, log_loss, log_loss_error),
+                Some(squares) => {
+                    let (square, error) = average(&squares);
+                    (
+                        Loss::Rmse,
+                        square.sqrt(),
+                        error.map(|error| 0.5 * error / square.sqrt().max(f64::MIN_POSITIVE)),
+                    )
+                }
+            };
         Ok(Score {
             metric,
             value,
-            standard_error: relative_error.map(|error| slope * value * error),
+            standard_error,
+            log_loss,
+            log_loss_error,
             rows: encoded.rows(),
             dropped_rows: table.rows() - encoded.rows(),
         })
@@ -147,10 +187,10 @@ impl Encoding {
 
     /// Whether the parts agree, which they may not in an encoding that was read from a file.
     fn is_coherent(&self) -> bool {
-        let classes = match self.family {
-            Family::Logistic => 2..=2,
-            Family::Softmax => 2..=usize::MAX,
-            _ => 0..=0,
+        let classes = match self.family.response() {
+            Response::Event => 2..=2,
+            Response::Class => 2..=usize::MAX,
+            Response::Number | Response::Count => 0..=0,
         };
         let mut renamed = self.clone();
         renamed.parameters.clear();
@@ -169,7 +209,8 @@ struct Posterior {
     shape: (usize, usize),
     /// A row for each term, holding all draws for each linear predictor in turn.
     coefficients: Array2<f64>,
-    predictive: Predictive,
+    noise: Noise,
+    likelihood: AnyLikelihood,
 }
 
 impl Posterior {
@@ -185,7 +226,7 @@ impl Posterior {
             let values = values.filter(|values| values.iter().all(|value| value.is_finite()));
             values.ok_or_else(|| refuse(format!("the draws of {name:?} are absent or not finite")))
         };
-        let terms = usize::from(encoding.intercept) + encoding.width();
+        let terms = encoding.terms();
         let (groups, count) = (
             encoding.linear_predictors(),
             pooled(&encoding.parameters[0])?.len(),
@@ -210,8 +251,30 @@ impl Posterior {
             shape: (groups, count),
             coefficients: Array2::from_shape_vec((terms, groups * count), coefficients)
                 .map_err(|cause| refuse(cause.to_string()))?,
-            predictive: Predictive::new(encoding.family, extra),
+            noise: Noise::new(count, extra),
+            // The prior plays no part in a row's likelihood.
+            likelihood: encoding
+                .family
+                .rules()
+                .likelihood(encoding.classes.len(), LogNormal::new(1.0, 1.0)?),
         })
+    }
+
+    /// Minus the log of the mean likelihood of `response`, over the draws in `eta` and `log_extra`.
+    fn log_loss(&self, eta: ArrayView2<'_, f64>, log_extra: &[f64], response: f64) -> f64 {
+        let mut at = vec![0.0; eta.nrows() + self.likelihood.extras()];
+        let mut unused = at.clone();
+        let loss = |draw: usize| {
+            at.iter_mut()
+                .zip(eta.column(draw).iter().chain(log_extra.get(draw)))
+                .for_each(|(at, value)| *at = *value);
+            self.likelihood.row(response, &at, &mut unused)
+        };
+        let losses: Vec<f64> = (0..eta.ncols()).map(loss).collect();
+        let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+        let share =
+            losses.iter().map(|loss| (least - loss).exp()).sum::<f64>() / losses.len() as f64;
+        least - share.ln() + self.likelihood.constant(response)
     }
 
     /// Calls `each` with every row's number and its linear predictors by draws. `None` is overflow.

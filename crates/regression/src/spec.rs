@@ -3,42 +3,10 @@
 use formats::Table;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{DefaultPriors, Error, Family};
 
 /// What pandas and R call an unnamed row index when they read it and save it again.
 const INDEX_NAMES: [&str; 3] = ["Unnamed: 0", "...1", "rownames"];
-
-/// The likelihood of a response given its linear predictor η.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Family {
-    /// A response with two values, whose event has probability 1 / (1 + exp(-η)).
-    Logistic,
-    /// A number that is normal about η, with an unknown sd `sigma`.
-    Linear,
-    /// A count whose mean and variance are μ = exposure × exp(η).
-    Poisson,
-    /// A count with that mean, and variance μ + μ² / `dispersion`.
-    NegativeBinomial,
-    /// A class k, with probability proportional to exp(ηₖ). The first class has η = 0.
-    Softmax,
-}
-
-impl Family {
-    /// The name of the positive parameter that follows the coefficients, if there is one.
-    pub(crate) fn extra(self) -> Option<&'static str> {
-        match self {
-            Self::Linear => Some("sigma"),
-            Self::NegativeBinomial => Some("dispersion"),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn is_count(self) -> bool {
-        matches!(self, Self::Poisson | Self::NegativeBinomial)
-    }
-}
 
 /// The model's likelihood, the roles of the table's columns, and the prior.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +32,9 @@ pub struct Spec {
     /// N(0, sd²) on every coefficient in the table's own units. By default, weak priors scaled to
     /// the data.
     pub prior_sd: Option<f64>,
+    /// The rules for those.
+    #[serde(default)]
+    pub default_priors: DefaultPriors,
 }
 
 impl Spec {
@@ -81,6 +52,7 @@ impl Spec {
             drop_missing: false,
             intercept: true,
             prior_sd: None,
+            default_priors: DefaultPriors::Invariant,
         }
     }
 
@@ -94,6 +66,10 @@ impl Spec {
             return Err(Error::Options(cause.into()));
         }
         Ok(())
+    }
+
+    pub(crate) fn has_invariant_priors(&self) -> bool {
+        self.prior_sd.is_none() && self.default_priors == DefaultPriors::Invariant
     }
 
     pub(crate) fn roles(&self, table: &Table, notes: &mut Vec<String>) -> Result<Roles, Error> {
@@ -154,7 +130,7 @@ impl Spec {
         predictors
             .iter()
             .try_for_each(|&column| assign(column, "a predictor"))?;
-        let has_classes = matches!(self.family, Family::Logistic | Family::Softmax);
+        let has_classes = self.family.has_classes();
         let usable = |j: &usize| {
             predictors.contains(j) || excluded.contains(j) || (has_classes && *j == response)
         };

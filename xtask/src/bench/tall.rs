@@ -144,7 +144,7 @@ pub(super) fn draw_costs() -> Result<()> {
             let (fit, ess) = read_and_fit(&path, seed)?;
             sums[0] += fit.tuning.batch_size.unwrap_or(rows) as f64;
             sums[1] += fit.draws.facts.sampling.rows as f64 / ess;
-            sums[2] += fit.sampling_seconds / ess;
+            sums[2] += fit.seconds.sampling / ess;
         }
         std::fs::remove_file(path)?;
         let [batch, cost, seconds] = sums.map(|sum| sum / SEEDS as f64);

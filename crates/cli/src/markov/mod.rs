@@ -3,6 +3,7 @@
 mod estimate;
 mod input;
 mod outcome;
+mod page;
 
 use std::path::PathBuf;
 
@@ -11,10 +12,9 @@ use markov::{Error, TransitionMatrix};
 use ndarray::Array1;
 
 use self::outcome::{ByState, Class};
-pub(crate) use self::outcome::{Listing, Outcome};
 use crate::diagnose::check_report_path;
 use crate::output::{Output, Usage, note};
-use crate::report::render_chain;
+use outcome::Outcome;
 
 /// The most numbers in the stationary laws, and in the absorption probabilities.
 const MAX_NUMBERS: usize = 10_000_000;
@@ -121,7 +121,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     // Whichever of the two fails, the other still holds the result.
     let printed = output.print(&outcome);
     if let Some(path) = &args.report {
-        let page = render_chain(&args.file.to_string_lossy(), &chain, &outcome, distances);
+        let page = page::render(&args.file.to_string_lossy(), &chain, &outcome, distances);
         std::fs::write(path, page).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
     }
     printed.map(|()| true)

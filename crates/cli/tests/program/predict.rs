@@ -29,7 +29,7 @@ fn a_run_folder_predicts_what_the_fit_scored() {
 
     let record = folder.read("run/run.json");
     for (from, to, expected) in [
-        ("version\": 1", "version\": 2", "format version 2"),
+        ("version\": 2", "version\": 3", "format version 3"),
         ("\"encoding\": {", "", "run.json is damaged"),
         ("\"intercept\": true", "\"intercept\": false", "damaged"),
     ] {

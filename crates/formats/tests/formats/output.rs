@@ -34,13 +34,13 @@ fn listing(path: &Path) -> Vec<String> {
 }
 
 #[test]
-fn force_replaces_only_the_run_and_only_on_writing() {
+fn force_replaces_only_the_run_and_only_when_the_new_one_is_whole() {
     let temporary = tempfile::tempdir().unwrap();
     let path = temporary.path();
     fs::write(path.join("chain-notes.csv"), "mine").unwrap();
     let first = RunFolder::create(path, false).unwrap();
     first.write_draws(&draws(3), &header()).unwrap();
-    first.write_json("summary.json", &1).unwrap();
+    first.finish(&1).unwrap();
     assert!(first.write_text("chain-notes.csv", "").is_err());
     assert!(first.write_text("../outside", "").is_err());
     drop(first);
@@ -50,12 +50,24 @@ fn force_replaces_only_the_run_and_only_on_writing() {
     ));
 
     let second = RunFolder::create(path, true).unwrap();
-    assert_eq!(listing(path).len(), 5);
     second.write_text("report.html", "new").unwrap();
     second.write_draws(&draws(1), &header()).unwrap();
+    second.write_checkpoint(b"state").unwrap();
+    assert!(path.join("chain-3.csv").exists() && !path.join("report.html").exists());
+    assert_eq!(
+        fs::read_to_string(path.join("summary.json")).unwrap(),
+        "1\n"
+    );
+    second.finish(&2).unwrap();
+    drop(second);
     assert_eq!(
         listing(path),
-        ["chain-1.csv", "chain-notes.csv", "report.html"]
+        [
+            "chain-1.csv",
+            "chain-notes.csv",
+            "report.html",
+            "summary.json"
+        ]
     );
     assert_eq!(
         fs::read_to_string(path.join("chain-notes.csv")).unwrap(),
@@ -77,7 +89,35 @@ fn a_run_that_appears_while_sampling_is_kept() {
         slow.write_draws(&draws(1), &header()),
         Err(Error::RunExists(_))
     ));
+    drop(slow);
     assert_eq!(listing(temporary.path()), ["chain-1.csv", "chain-2.csv"]);
+}
+
+#[test]
+fn a_replacement_that_was_cut_short_at_any_point_is_completed() {
+    let order = ["chain-1.csv", "chain-2.csv", "run.json", "summary.json"];
+    for moved in 0..order.len() {
+        let temporary = tempfile::tempdir().unwrap();
+        let path = temporary.path();
+        fs::create_dir(path.join("run.next")).unwrap();
+        for (index, name) in order.iter().enumerate() {
+            let folder = if index < moved { "." } else { "run.next" };
+            fs::write(path.join(folder).join(name), "new").unwrap();
+        }
+        for name in ["chain-1.csv", "chain-3.csv", "summary.json"]
+            .iter()
+            .filter(|_| moved == 0)
+        {
+            fs::write(path.join(name), "old").unwrap();
+        }
+        drop(RunFolder::open(path).unwrap());
+        assert_eq!(listing(path), order);
+        assert!(
+            order
+                .iter()
+                .all(|name| fs::read(path.join(name)).unwrap() == b"new")
+        );
+    }
 }
 
 proptest! {

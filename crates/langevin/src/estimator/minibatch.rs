@@ -24,6 +24,8 @@ pub struct Minibatch {
     period: Option<u64>,
     /// Shared between chains, and left out of checkpoints, as it is as long as the data.
     preference: Option<Arc<Preference>>,
+    /// How many quantities the potential records, once that is known.
+    recorded: Option<usize>,
     state: BatchState,
 }
 
@@ -64,7 +66,7 @@ impl Anchor {
     }
 
     /// Returns the rows visited.
-    fn move_to(&mut self, potential: &(impl Potential + ?Sized), centre: &[f64]) -> u64 {
+    fn move_to(&mut self, potential: &dyn Potential, centre: &[f64]) -> u64 {
         self.centre.copy_from_slice(centre);
         self.row_sum.fill(0.0);
         Posterior(potential).add_rows(centre, &mut self.row_sum);
@@ -81,6 +83,7 @@ impl Minibatch {
             size,
             period: None,
             preference: None,
+            recorded: None,
             state: BatchState::default(),
         }
     }
@@ -137,7 +140,7 @@ impl Minibatch {
     /// If `centre` has the wrong length, or the gradient there is not finite.
     pub fn with_control_variates(
         mut self,
-        potential: &(impl Potential + ?Sized),
+        potential: &dyn Potential,
         centre: &[f64],
     ) -> Result<Self, StepError> {
         StepError::check_dimension(Some(potential.dimension()), centre.len())?;
@@ -156,6 +159,15 @@ impl Minibatch {
             period: Some(period),
             ..self
         }
+    }
+
+    /// The probability that one pick among `all` rows is `row`.
+    pub(crate) fn chance(&self, row: usize, all: usize) -> f64 {
+        (self.preference.as_ref())
+            .map_or(all as f64, |preference| {
+                preference.inverse_probabilities[row]
+            })
+            .recip()
     }
 
     #[inline]
@@ -184,6 +196,7 @@ impl Minibatch {
 
 impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
     fn start(&mut self, potential: &P, theta: &[f64]) -> Result<(), StepError> {
+        self.recorded.get_or_insert_with(|| potential.names().len());
         let (all, state) = (potential.rows(), &mut self.state);
         StepError::check_dimension(Some(potential.dimension()), theta.len())?;
         StepError::check_dimension(
@@ -228,7 +241,7 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
     ) -> Step {
         let all = potential.rows();
         if self.size >= all {
-            Posterior(potential).potential(theta, gradient);
+            Posterior(potential.as_potential()).evaluate(theta, gradient);
             return Step {
                 rows: all as u64,
                 ..Step::default()
@@ -246,7 +259,7 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
         let mut rows = self.size as u64;
         if let Some(anchor) = &mut self.state.anchor {
             if anchor.age.is_none() {
-                rows += anchor.move_to(potential, theta);
+                rows += anchor.move_to(potential.as_potential(), theta);
             }
             potential.add_batch_change(theta, &anchor.centre, batch, gradient);
             gradient
@@ -263,6 +276,11 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
         }
     }
 
+    fn report(&self, potential: &P, theta: &[f64], out: &mut Vec<f64>) {
+        out.resize(self.recorded.unwrap_or(theta.len()), 0.0);
+        potential.record(theta, out);
+    }
+
     #[inline]
     fn next_batch(&mut self, potential: &P, theta: &[f64], rng: &mut Stream) -> Step {
         let mut cost = Step::default();
@@ -270,7 +288,7 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
             if let (Some(period), Some(anchor)) = (self.period, &mut self.state.anchor) {
                 anchor.age = anchor.age.map(|age| age + 1);
                 if anchor.age >= Some(period) {
-                    cost.rows = anchor.move_to(potential, theta);
+                    cost.rows = anchor.move_to(potential.as_potential(), theta);
                 }
             }
             self.pick(potential.rows(), rng);

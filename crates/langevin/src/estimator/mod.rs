@@ -27,6 +27,14 @@ pub trait GradientEstimator<T: ?Sized> {
         rng: &mut Stream,
     ) -> Step;
 
+    /// Overwrites `out` with the quantities whose bias matters at `theta`, and gives it their length. By default
+    /// they are the coordinates.
+    fn report(&self, target: &T, theta: &[f64], out: &mut Vec<f64>) {
+        let _ = target;
+        out.clear();
+        out.extend_from_slice(theta);
+    }
+
     /// Moves on to a fresh batch, with the chain at `theta`. The record says what that cost.
     fn next_batch(&mut self, target: &T, theta: &[f64], rng: &mut Stream) -> Step {
         let _ = (target, theta, rng);

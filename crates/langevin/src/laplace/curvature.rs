@@ -4,33 +4,34 @@ use mcmc::Metric;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use crate::{Batch, Posterior, Potential, posterior::blocks};
+use crate::{Batch, Posterior, Potential};
 
 /// Bounds the memory for Hessians of blocks that wait to be added.
 const BLOCKS_AT_ONCE: usize = 16;
 
-/// ∇²U(θ) and the passes over the data that it took. Differences, where needed, are taken over a
+/// The passes over the data that [`hessian`] takes.
+pub(super) fn passes(potential: &dyn Potential, theta: &[f64]) -> u64 {
+    let none = Batch {
+        rows: &[],
+        weights: &[],
+    };
+    potential
+        .batch_hessian(theta, none)
+        .map_or(2 * theta.len() as u64, |_| 1)
+}
+
+/// ∇²U(θ). Differences, where needed, are taken over a
 /// small share of `scales`.
-pub(super) fn hessian<P: Potential + ?Sized>(
-    potential: &P,
-    theta: &[f64],
-    scales: &[f64],
-) -> (Array2<f64>, u64) {
+pub(super) fn hessian(potential: &dyn Potential, theta: &[f64], scales: &[f64]) -> Array2<f64> {
     match rows_hessian(potential, theta) {
-        Some(rows) => (
-            rows + differences(theta, scales, |x, out| potential.add_prior(x, out)),
-            1,
-        ),
-        None => {
-            let whole = differences(theta, scales, |x, out| {
-                Posterior(potential).potential(x, out)
-            });
-            (whole, 2 * theta.len() as u64)
-        }
+        Some(rows) => rows + differences(theta, scales, |x, out| potential.add_prior(x, out)),
+        None => differences(theta, scales, |x, out| {
+            Posterior(potential).evaluate(x, out)
+        }),
     }
 }
 
-fn rows_hessian<P: Potential + ?Sized>(potential: &P, theta: &[f64]) -> Option<Array2<f64>> {
+fn rows_hessian(potential: &dyn Potential, theta: &[f64]) -> Option<Array2<f64>> {
     let mut total = potential.batch_hessian(
         theta,
         Batch {
@@ -38,7 +39,11 @@ fn rows_hessian<P: Potential + ?Sized>(potential: &P, theta: &[f64]) -> Option<A
             weights: &[],
         },
     )?;
-    for group in blocks(potential).collect::<Vec<_>>().chunks(BLOCKS_AT_ONCE) {
+    for group in Posterior(potential)
+        .blocks()
+        .collect::<Vec<_>>()
+        .chunks(BLOCKS_AT_ONCE)
+    {
         let parts = group.par_iter().map(|rows| {
             let (rows, weights) = (rows.clone().collect::<Vec<_>>(), vec![1.0; rows.len()]);
             potential.batch_hessian(

@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use mcmc::Metric;
 use ndarray::Array1;
 
+use crate::{Posterior, Potential};
+
 const REMEMBERED_MOVES: usize = 12;
 const LINE_SEARCH_TRIALS: usize = 60;
 
@@ -17,6 +19,16 @@ pub(super) struct Point {
 }
 
 impl Point {
+    pub(super) fn at(potential: &dyn Potential, theta: Vec<f64>) -> Self {
+        let mut gradient = vec![0.0; theta.len()];
+        let value = Posterior(potential).evaluate(&theta, &mut gradient);
+        Self {
+            theta,
+            value,
+            gradient,
+        }
+    }
+
     /// The gradient in whitened coordinates. Where the metric fits, its length is the distance to the
     /// mode in sds.
     pub(super) fn white_gradient(&self, metric: &Metric) -> Array1<f64> {

@@ -18,15 +18,15 @@ pub(super) const PASSES: u64 =
 
 /// Scales the coordinates until the Hessian's rows have equal length, starting from and updating
 /// `scales`. Then flattens its stiffest directions, so that no curvature is much above 1.
-pub(super) fn metric<P: Potential + ?Sized>(
-    potential: &P,
+pub(super) fn metric(
+    potential: &dyn Potential,
     theta: &[f64],
     scales: &mut [f64],
     rng: &mut Stream,
 ) -> Option<Metric> {
     let gradient = |at: Vec<f64>| {
         let mut gradient = vec![0.0; at.len()];
-        Posterior(potential).potential(&at, &mut gradient);
+        Posterior(potential).evaluate(&at, &mut gradient);
         Array1::from(gradient)
     };
     let here = gradient(theta.to_vec());

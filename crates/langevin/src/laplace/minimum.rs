@@ -1,10 +1,10 @@
 //! A local minimum alone, for potentials that no normal approximation fits.
 
-use mc_core::{Gradient, StepError};
+use mc_core::StepError;
 use mcmc::Metric;
 
 use super::descent::{Point, descend};
-use crate::{Posterior, Potential};
+use crate::Potential;
 
 /// The end of a descent. Unlike [`Laplace`](crate::Laplace) it needs no curvature, so it suits models whose
 /// parameters are many and not identified.
@@ -32,22 +32,13 @@ impl Minimum {
     /// # Errors
     /// If `start` has the wrong length, or the gradient there is not finite.
     pub fn find(
-        potential: &(impl Potential + ?Sized),
+        potential: &dyn Potential,
         start: &[f64],
         tolerance: f64,
         iterations: usize,
     ) -> Result<Self, StepError> {
         StepError::check_dimension(Some(potential.dimension()), start.len())?;
-        let mut evaluate = |theta: Vec<f64>| {
-            let mut gradient = vec![0.0; theta.len()];
-            let value = -Posterior(potential).log_density_and_gradient(&theta, &mut gradient);
-            gradient.iter_mut().for_each(|slope| *slope = -*slope);
-            Point {
-                theta,
-                value,
-                gradient,
-            }
-        };
+        let mut evaluate = |theta| Point::at(potential, theta);
         let mut point = evaluate(start.to_vec());
         StepError::check_start("gradient", &point.gradient)?;
         descend(

@@ -4,8 +4,10 @@ mod curvature;
 mod descent;
 mod low_rank;
 mod minimum;
+mod rival;
 mod search;
 pub(crate) mod sensitivity;
+pub(crate) mod spectrum;
 mod subset;
 
 use mc_core::{Start, StepError, Stream};
@@ -20,6 +22,8 @@ use subset::{Subset, importance};
 /// Rows for each parameter in a sample whose Hessian is within about a tenth of the whole's.
 const SAMPLE_ROWS: usize = 300;
 const SMALLEST_SAMPLE: usize = 8192;
+/// A row that acts only in the tails needs no more weight than has it picked every few steps.
+const MOST_FAR_SIZE: f64 = 0.25;
 
 /// The normal approximation N(mode, H⁻¹), with H the Hessian of U at its minimum.
 ///
@@ -62,32 +66,46 @@ impl Laplace {
     ///
     /// # Errors
     /// If `start` is unusable, or no proper minimum is found.
-    pub fn find(potential: &(impl Potential + ?Sized), start: &[f64]) -> Result<Self, Error> {
+    pub fn find(potential: &dyn Potential, start: &[f64]) -> Result<Self, Error> {
+        Self::find_within(potential, start, u64::MAX)
+    }
+
+    /// As [`find`](Self::find), for about `passes` passes over the data at most. A model that gives no Hessians
+    /// takes 2 d passes over a sample of rows for each, and a hierarchical one may have no mode at all.
+    ///
+    /// # Errors
+    /// As [`find`](Self::find), and [`Error::SlowSearch`] as soon as it is plain that the passes will not do.
+    pub fn find_within(
+        potential: &dyn Potential,
+        start: &[f64],
+        passes: u64,
+    ) -> Result<Self, Error> {
         let _span = tracing::debug_span!("find_mode").entered();
         StepError::check_dimension(Some(potential.dimension()), start.len())?;
         // The samples only steer the search, so they need no seed of the user's.
         let mut rng = Stream::substream(0, 0, u32::MAX);
         let sample = (SAMPLE_ROWS * start.len()).max(SMALLEST_SAMPLE);
         if potential.rows() > 4 * sample
-            && let Ok(found) = Self::by_samples(potential, start, sample as f64, &mut rng)
+            && let Ok(found) = Self::by_samples(potential, start, sample as f64, passes, &mut rng)
         {
             return Ok(found);
         }
-        search(potential, potential, start, &mut rng)
+        search(potential, potential, start, passes, &mut rng)
     }
 
-    fn by_samples<P: Potential + ?Sized>(
-        potential: &P,
+    fn by_samples(
+        potential: &dyn Potential,
         start: &[f64],
         sample: f64,
+        passes: u64,
         rng: &mut Stream,
     ) -> Result<Self, Error> {
         let even = Subset::draw(potential, |_| sample / potential.rows() as f64, rng);
-        let rough = search(&even, &even, start, rng)?;
+        let rough = search(&even, &even, start, passes.saturating_mul(4), rng)?;
         let (mut sizes, first_look) = rough.measure_all(potential, rng);
         let chances = importance(sizes.clone());
         let chosen = Subset::draw(potential, |row| sample * chances[row], rng);
-        let mut found = search(potential, &chosen, &rough.mode, rng)?;
+        let mut found = search(potential, &chosen, &rough.mode, passes, rng)?;
         // The rough guess was worst for rare rows, which are the ones that it found important.
         let heavy: Vec<usize> = (0..sizes.len())
             .filter(|&row| chances[row] * sizes.len() as f64 > 8.0)
@@ -105,11 +123,7 @@ impl Laplace {
         })
     }
 
-    fn measure_all<P: Potential + ?Sized>(
-        &self,
-        potential: &P,
-        rng: &mut Stream,
-    ) -> (Vec<f64>, u64) {
+    fn measure_all(&self, potential: &dyn Potential, rng: &mut Stream) -> (Vec<f64>, u64) {
         sensitivity::measure(
             potential,
             &self.mode,
@@ -121,13 +135,21 @@ impl Laplace {
 
     /// The probabilities with which to pick the rows of `potential` for control variates about the mode,
     /// and the row terms evaluated to find them. Nine tenths of the mass follows
-    /// [`Potential::sensitivities`], and the rest is even.
-    pub fn row_importance(&self, potential: &(impl Potential + ?Sized)) -> (Vec<f64>, u64) {
-        let (sizes, visited) = match &self.sensitivities {
+    /// [`Potential::sensitivities`], near the mode or out in the tails, whichever is more. The rest is even.
+    pub fn row_importance(&self, potential: &dyn Potential) -> (Vec<f64>, u64) {
+        let mut rng = Stream::substream(0, 1, u32::MAX);
+        let (mut sizes, near_visited) = match &self.sensitivities {
             Some(sizes) => (sizes.clone(), 0),
-            None => self.measure_all(potential, &mut Stream::substream(0, 1, u32::MAX)),
+            None => self.measure_all(potential, &mut rng),
         };
-        (importance(sizes), visited)
+        let rows: Vec<usize> = (0..sizes.len()).collect();
+        let directions =
+            sensitivity::directions(&self.metric, self.mode.len(), rows.len(), &mut rng);
+        let (far, far_visited) = sensitivity::far(potential, &self.mode, &directions, &rows);
+        for (size, far) in sizes.iter_mut().zip(far) {
+            *size = size.max(far.min(MOST_FAR_SIZE));
+        }
+        (importance(sizes), near_visited + far_visited)
     }
 
     /// A draw from the approximation, with its sds multiplied by `spread`.

@@ -1,61 +1,65 @@
 //! The search for a mode: descents, each preconditioned by the curvature where the last one ended.
 
+use std::cell::Cell;
+
 use mc_core::{StepError, Stream};
 use mcmc::Metric;
 use ndarray::Array1;
 
 use super::descent::{Point, descend};
 use super::{Laplace, curvature, low_rank};
-use crate::{Error, Posterior, Potential};
+use crate::{Error, Potential};
 
 /// The search ends this many sds from the mode.
 const TOLERANCE: f64 = 1e-3;
-const MAX_ROUNDS: usize = 50;
+const MAX_ROUNDS: u64 = 50;
 
 /// Follows the gradient of `potential` with the curvature of `proxy`, which may be a sample of its rows.
-pub(super) fn search<P, Q>(
-    potential: &P,
-    proxy: &Q,
+///
+/// It gives up before work that would take more than `budget` passes over `potential` in all.
+pub(super) fn search(
+    potential: &dyn Potential,
+    proxy: &dyn Potential,
     start: &[f64],
+    budget: u64,
     rng: &mut Stream,
-) -> Result<Laplace, Error>
-where
-    P: Potential + ?Sized,
-    Q: Potential + ?Sized,
-{
-    let (mut passes, mut proxy_passes) = (0, 0);
+) -> Result<Laplace, Error> {
+    let passes = Cell::new(0);
     let mut evaluate = |theta: Vec<f64>| {
-        passes += 1;
-        let mut gradient = vec![0.0; theta.len()];
-        Point {
-            value: Posterior(potential).potential(&theta, &mut gradient),
-            theta,
-            gradient,
-        }
+        passes.set(passes.get() + 1);
+        Point::at(potential, theta)
     };
     let mut point = evaluate(start.to_vec());
     StepError::check_start("gradient", &point.gradient)?;
     let mut scales = vec![1e-2; start.len()];
-    for _ in 0..MAX_ROUNDS {
-        let (hessian, proper, cost) = if start.len() > Laplace::MAX_DENSE {
+    let dense = start.len() <= Laplace::MAX_DENSE;
+    let cost = if dense {
+        curvature::passes(proxy, start)
+    } else {
+        low_rank::PASSES
+    };
+    let share = proxy.rows().max(1) as f64 / potential.rows().max(1) as f64;
+    for round in 1..=MAX_ROUNDS {
+        let proxy_passes = round * cost;
+        // Unless it starts at the mode, a search needs the curvature at least twice.
+        if passes.get() + ((round.max(2) * cost) as f64 * share) as u64 > budget {
+            return Err(Error::SlowSearch { passes: budget });
+        }
+        let (hessian, proper) = if dense {
+            let hessian = curvature::hessian(proxy, &point.theta, &scales);
+            for (scale, curvature) in scales.iter_mut().zip(hessian.diag()) {
+                if curvature.is_normal() {
+                    *scale = curvature.abs().sqrt().recip();
+                }
+            }
+            let proper = Metric::from_precision(hessian.view()).ok();
+            (Some(hessian), proper)
+        } else {
             (
                 None,
                 low_rank::metric(proxy, &point.theta, &mut scales, rng),
-                low_rank::PASSES,
             )
-        } else {
-            let (hessian, cost) = curvature::hessian(proxy, &point.theta, &scales);
-            for (scale, curvature) in scales
-                .iter_mut()
-                .zip(hessian.diag())
-                .filter(|(_, curvature)| curvature.is_normal())
-            {
-                *scale = curvature.abs().sqrt().recip();
-            }
-            let proper = Metric::from_precision(hessian.view()).ok();
-            (Some(hessian), proper, cost)
         };
-        proxy_passes += cost;
         let metric = proper
             .clone()
             .or_else(|| hessian.as_ref().map(curvature::ridged_metric))
@@ -66,6 +70,7 @@ where
             if hessian.is_some() && !turns_upward(&mut evaluate, &point, &metric) {
                 break;
             }
+            let passes = passes.get();
             tracing::debug!(
                 passes,
                 proxy_passes,
@@ -84,7 +89,7 @@ where
             });
         }
         // The dearer the curvature is, the longer the search goes on without a new one.
-        let patience = 12 + cost as usize * proxy.rows() / potential.rows().max(1);
+        let patience = 12 + (cost as f64 * share) as usize;
         if !descend(
             &mut evaluate,
             &mut point,

@@ -34,15 +34,19 @@ pub(crate) fn importance(mut sensitivities: Vec<f64>) -> Vec<f64> {
 }
 
 /// Its gradient and Hessian are unbiased for the whole's. It has no values.
-pub(super) struct Subset<'a, P: ?Sized> {
-    whole: &'a P,
+pub(super) struct Subset<'a> {
+    whole: &'a dyn Potential,
     rows: Vec<usize>,
     weights: Vec<f64>,
 }
 
-impl<'a, P: Potential + ?Sized> Subset<'a, P> {
+impl<'a> Subset<'a> {
     /// Takes each row with the chance that `chance` gives it, or 1 if that is more.
-    pub(super) fn draw(whole: &'a P, chance: impl Fn(usize) -> f64, rng: &mut Stream) -> Self {
+    pub(super) fn draw(
+        whole: &'a dyn Potential,
+        chance: impl Fn(usize) -> f64,
+        rng: &mut Stream,
+    ) -> Self {
         let taken = (0..whole.rows()).filter(|&row| rng.uniform() < chance(row));
         let (rows, weights) = taken.map(|row| (row, chance(row).min(1.0).recip())).unzip();
         Self {
@@ -53,7 +57,7 @@ impl<'a, P: Potential + ?Sized> Subset<'a, P> {
     }
 }
 
-impl<P: Potential + ?Sized> Potential for Subset<'_, P> {
+impl Potential for Subset<'_> {
     fn dimension(&self) -> usize {
         self.whole.dimension()
     }

@@ -5,6 +5,7 @@ use mcmc::{Metric, linalg::symmetric_eigen};
 use serde::{Deserialize, Serialize};
 
 use super::method::{Chosen, Curvatures, Method};
+use crate::laplace::spectrum;
 use crate::{Error, GradientEstimator, Laplace, Minibatch, Potential, Unadjusted};
 
 /// The share of the tolerance that the predicted bias may take.
@@ -17,6 +18,8 @@ const NOISE_PROBES: usize = 64;
 const SMALLEST_BATCH: usize = 32;
 /// A trial's length in each of its chains, in relaxation times.
 const TRIAL_LENGTH: u64 = 120;
+/// A run to an ESS of 1000 and the trial before it take about this many relaxation times, over all chains.
+const RUN_LENGTH: f64 = 2700.0;
 /// Settings that are this much dearer than the first are given up on.
 const MOST_TIGHTENING: f64 = 100.0;
 /// A chain that needs more steps to forget its past is told so by the verdict, instead of running
@@ -50,25 +53,20 @@ pub struct Wishes {
     pub batch_size: Option<usize>,
     /// The preconditioner. The default is the one of the [`Laplace`] approximation.
     pub metric: Option<Metric>,
-    /// The linear map from θ to the quantities whose bias matters. The default is the identity.
-    pub reported: Metric,
-    /// The most that the batch size times the relaxation steps may be, such as where another sampler would
-    /// be the cheaper.
-    pub most_rows_per_draw: Option<u64>,
+    /// The most row terms that trials and runs may evaluate, such as where another sampler would be the cheaper.
+    pub most_rows: Option<u64>,
 }
 
 impl Default for Wishes {
     fn default() -> Self {
-        let (method, gradient, reported) = Default::default();
         Self {
             tolerance: 0.1,
-            method,
-            gradient,
+            method: Method::default(),
+            gradient: GradientKind::default(),
             step_size: None,
             batch_size: None,
             metric: None,
-            reported,
-            most_rows_per_draw: None,
+            most_rows: None,
         }
     }
 }
@@ -99,10 +97,11 @@ pub struct Plan {
     pub batch_size: usize,
     /// Row terms evaluated so far in planning, and in runs that were thrown away.
     pub rows_visited: u64,
-    wishes: Wishes,
+    pub(super) wishes: Wishes,
+    pub(super) centre: Vec<f64>,
     metric: Metric,
-    estimator: Minibatch,
-    curvatures: Curvatures,
+    pub(super) estimator: Minibatch,
+    pub(super) curvatures: Curvatures,
     smallest_step: f64,
     passed_trial: bool,
 }
@@ -114,8 +113,8 @@ impl Plan {
     ///
     /// # Errors
     /// If a wish makes no sense, or the step size given is unstable at the mode.
-    pub fn new<P: Potential + ?Sized>(
-        potential: &P,
+    pub fn new(
+        potential: &dyn Potential,
         laplace: &Laplace,
         wishes: &Wishes,
         seed: u64,
@@ -161,8 +160,8 @@ impl Plan {
     ///
     /// # Errors
     /// As [`Plan::new`].
-    pub fn predicted<P: Potential + ?Sized>(
-        potential: &P,
+    pub fn predicted(
+        potential: &dyn Potential,
         laplace: &Laplace,
         wishes: &Wishes,
         seed: u64,
@@ -178,21 +177,25 @@ impl Plan {
             .clone()
             .unwrap_or_else(|| laplace.metric.clone());
         StepError::check_dimension(metric.dimension(), dimension)?;
-        let mut curvatures = Curvatures {
-            flattest: 1.0,
-            steepest: 1.0,
+        let mut rows_visited = 0;
+        let values = match (&laplace.hessian, &wishes.metric) {
+            (Some(_), None) => Some(ndarray::array![1.0]),
+            (Some(hessian), Some(metric)) => {
+                let factor = metric.factor(dimension);
+                symmetric_eigen(factor.t().dot(hessian).dot(&factor).view())
+                    .map(|(values, _)| values)
+            }
+            (None, _) => {
+                rows_visited += (spectrum::STEPS * rows) as u64;
+                spectrum::curvatures(potential, &laplace.mode, &metric)
+            }
         };
-        if let (Some(hessian), Some(metric)) = (&laplace.hessian, &wishes.metric) {
-            let factor = metric.factor(dimension);
-            let values = symmetric_eigen(factor.t().dot(hessian).dot(&factor).view())
-                .ok_or(Error::NoMode)?
-                .0;
-            let steepest = values[dimension - 1];
-            curvatures = Curvatures {
-                flattest: values[0].max(f64::EPSILON * steepest),
-                steepest,
-            };
-        }
+        let values = values.ok_or(Error::NoMode)?;
+        let steepest = values[values.len() - 1];
+        let curvatures = Curvatures {
+            flattest: values[0].max(f64::EPSILON * steepest),
+            steepest,
+        };
         let limit = method.limit(curvatures);
         if let Some(step_size) = wishes.step_size {
             StepError::check_positive("step size", step_size)?;
@@ -207,7 +210,7 @@ impl Plan {
                 .min(rows / 2)
                 .max(1),
         );
-        let (mut estimator, mut rows_visited) = (Minibatch::new(probe_size), 0);
+        let mut estimator = Minibatch::new(probe_size);
         if wishes.gradient != GradientKind::Plain {
             estimator = estimator.with_control_variates(potential, &laplace.mode)?;
             rows_visited += rows as u64;
@@ -254,6 +257,7 @@ impl Plan {
             batch_size,
             rows_visited: rows_visited + visited,
             wishes: wishes.clone(),
+            centre: laplace.mode.clone(),
             metric,
             estimator,
             curvatures,
@@ -271,7 +275,6 @@ impl Plan {
         )
         .with_metric(self.metric.clone())
         .with_tolerance(self.wishes.tolerance)
-        .reporting(self.wishes.reported.clone())
     }
 
     /// The steps in which the slowest direction forgets its past by a factor of e, and so a good thinning.
@@ -317,14 +320,20 @@ impl Plan {
                 .map(|bias| bias.largest(Bias::BENEFIT_OF_DOUBT)),
             Err(error) => error.is_unstable().then_some(f64::INFINITY),
         };
+        let before = self.rows_visited;
+        if let Ok(draws) = outcome {
+            self.charge(&draws.facts);
+        }
         let again = measured.is_some_and(|measured| self.tighten(measured));
-        if again {
+        if !again {
+            // A run that is kept counts its own rows.
+            self.rows_visited = before;
+        } else {
             tracing::debug!(
                 bias = measured,
                 self.step_size,
                 "running again with a shorter step"
             );
-            outcome.iter().for_each(|draws| self.charge(&draws.facts));
         }
         again
     }
@@ -335,11 +344,10 @@ impl Plan {
     }
 
     fn is_affordable(&self, step_size: f64) -> bool {
-        let rows = self.wishes.method.relaxation_time(self.curvatures) / step_size
-            * self.batch_size as f64;
-        self.wishes
-            .most_rows_per_draw
-            .is_none_or(|most| rows <= most as f64)
+        let steps = RUN_LENGTH * self.wishes.method.relaxation_time(self.curvatures) / step_size;
+        // A row is evaluated at the chain and at the centre, and every other time for the shadow too.
+        let rows = self.rows_visited as f64 + 3.0 * steps * self.batch_size as f64;
+        self.wishes.most_rows.is_none_or(|most| rows <= most as f64)
     }
 
     fn charge(&mut self, facts: &RunFacts) {
@@ -362,8 +370,8 @@ impl Plan {
 
 /// The variance of a whitened gradient estimate near the mode, averaged over directions, and the rows
 /// visited to find it.
-fn gradient_noise<P: Potential + ?Sized>(
-    potential: &P,
+fn gradient_noise(
+    potential: &dyn Potential,
     laplace: &Laplace,
     metric: &Metric,
     mut estimator: Minibatch,

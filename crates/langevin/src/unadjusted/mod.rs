@@ -13,6 +13,9 @@ use crate::{Dynamics, Exact, GradientEstimator, Inputs, Minibatch, Overdamped, P
 use history::History;
 use shadow::Comparison;
 
+/// The steps for which each of the two extreme states is open to change, so that they come from separate excursions.
+const TURN: u64 = 256;
+
 /// The unadjusted Langevin algorithm: Langevin steps with the exact gradient, for any
 /// [`Gradient`](mc_core::Gradient) target.
 ///
@@ -61,7 +64,6 @@ pub struct Unadjusted<D, G> {
     metric: Metric,
     /// Absent if the bias is not measured.
     tolerance: Option<f64>,
-    reported: Metric,
     shadow_dynamics: D,
     memory: Memory,
 }
@@ -85,6 +87,10 @@ pub struct Memory {
     colored: Vec<f64>,
     white_gradient: Vec<f64>,
     displacement: Vec<f64>,
+    /// What is reported of the chain and of its shadow.
+    reports: [Vec<f64>; 2],
+    /// The steepest states since warm-up, each with its squared whitened gradient. The two take turns.
+    extremes: [(f64, Vec<f64>); 2],
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -108,7 +114,6 @@ impl<D: Clone, G> Unadjusted<D, G> {
             temperature: 1.0,
             metric: Metric::default(),
             tolerance: Some(0.1),
-            reported: Metric::default(),
             memory: Memory::default(),
         }
     }
@@ -130,14 +135,6 @@ impl<D: Clone, G> Unadjusted<D, G> {
     pub fn with_tolerance(self, tolerance: f64) -> Self {
         Self {
             tolerance: Some(tolerance),
-            ..self
-        }
-    }
-
-    /// Measures the bias of A θ for the A of `map`, where that is what gets recorded.
-    pub fn reporting(self, map: Metric) -> Self {
-        Self {
-            reported: map,
             ..self
         }
     }
@@ -203,7 +200,7 @@ impl<D: Dynamics, G> Unadjusted<D, G> {
             .zip(&memory.colored)
             .for_each(|(theta, change)| *theta += change);
         if shadowed {
-            self.follow(theta, pace, warming_up);
+            self.follow(target, theta, pace, warming_up);
         }
         Ok(Step {
             step_size: pace.step_size,
@@ -233,7 +230,10 @@ impl<D: Dynamics, G> Unadjusted<D, G> {
     }
 
     /// Every second time, moves the shadow by the last two steps' noise and compares it with the chain.
-    fn follow(&mut self, theta: &[f64], pace: Pace, warming_up: bool) {
+    fn follow<T: ?Sized>(&mut self, target: &T, theta: &[f64], pace: Pace, warming_up: bool)
+    where
+        G: GradientEstimator<T>,
+    {
         let memory = &mut self.memory;
         memory.last.copy_from_slice(theta);
         let Some(first_step) = memory.shadow_step.take() else {
@@ -275,12 +275,17 @@ impl<D: Dynamics, G> Unadjusted<D, G> {
                 Following::Lost
             };
         } else if !warming_up {
-            self.reported.color(theta, &mut memory.colored);
-            self.reported
-                .color(&memory.shadow, &mut memory.displacement);
-            memory
-                .comparison
-                .push(&memory.colored, &memory.displacement);
+            let [ours, theirs] = &mut memory.reports;
+            self.estimator.report(target, theta, ours);
+            self.estimator.report(target, &memory.shadow, theirs);
+            memory.comparison.push(ours, theirs);
+            let gradient = ndarray::aview1(&memory.white_gradient);
+            let steepness = gradient.dot(&gradient);
+            let extreme = &mut memory.extremes[(memory.steps / TURN % 2) as usize];
+            if steepness > extreme.0 {
+                extreme.0 = steepness;
+                extreme.1.copy_from_slice(theta);
+            }
         }
     }
 
@@ -299,7 +304,6 @@ impl<T: ?Sized, D: Dynamics, G: GradientEstimator<T>> Kernel<T> for Unadjusted<D
         StepError::check_positive("temperature", self.temperature)?;
         StepError::check_positive("tolerance", self.tolerance.unwrap_or(1.0))?;
         StepError::check_dimension(self.metric.dimension(), theta.len())?;
-        StepError::check_dimension(self.reported.dimension(), theta.len())?;
         if self.dynamics.reads_position() && self.metric.dimension().is_some() {
             return Err(StepError::Invalid(
                 "a dynamics that depends on the position takes no metric".into(),
@@ -325,14 +329,19 @@ impl<T: ?Sized, D: Dynamics, G: GradientEstimator<T>> Kernel<T> for Unadjusted<D
         memory.noise.resize(normals, 0.0);
         memory.shadow_noise.resize(normals, 0.0);
         memory.history.last_move.resize(theta.len(), 0.0);
-        if self.tolerance.is_some() {
-            memory.comparison.resize(theta.len());
-        }
         // Where another kernel has moved the chain, the shadow moves with it.
         for ((shadow, last), now) in memory.shadow.iter_mut().zip(&mut memory.last).zip(theta) {
             *shadow += now - std::mem::replace(last, *now);
         }
-        self.estimator.start(target, theta)
+        self.estimator.start(target, theta)?;
+        if self.tolerance.is_some() {
+            for (report, (_, extreme)) in memory.reports.iter_mut().zip(&mut memory.extremes) {
+                self.estimator.report(target, theta, report);
+                extreme.resize(theta.len(), 0.0);
+            }
+            memory.comparison.resize(memory.reports[0].len());
+        }
+        Ok(())
     }
 
     #[inline]
@@ -365,7 +374,15 @@ impl<T: ?Sized, D: Dynamics, G: GradientEstimator<T>> Kernel<T> for Unadjusted<D
                 Following::Lost => Some(shadow::broken(tolerance)),
                 _ => self.memory.comparison.bias(tolerance),
             });
-        own.into_iter().for_each(|own| shadow::add_bias(facts, own));
+        if let Some(own) = own {
+            shadow::add_bias(facts, own);
+        }
+        let seen = self
+            .memory
+            .extremes
+            .iter()
+            .filter(|extreme| extreme.0 > 0.0);
+        facts.extremes.extend(seen.map(|extreme| extreme.1.clone()));
     }
 }
 

@@ -126,6 +126,10 @@ pub(super) fn broken(tolerance: f64) -> Bias {
 fn biases([x, xx, y, yy]: Sums, count: u64) -> [f64; 2] {
     let n = count as f64;
     let (ours, theirs) = (xx / n - (x / n).powi(2), yy / n - (y / n).powi(2));
+    // A quantity that never changes has no bias.
+    if xx == 0.0 && yy == 0.0 {
+        return [0.0; 2];
+    }
     // Variances are extrapolated to h = 0 in a straight line. Where that would take most of the variance
     // away the line is no guide, but the bias is beyond any tolerance. A variance that falls with h does so
     // by a factor, as it cannot pass 0.

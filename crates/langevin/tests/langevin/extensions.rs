@@ -111,7 +111,7 @@ fn a_whole_batch_gives_the_exact_gamma_at_any_step() {
 }
 
 /// A rate that is Gamma(61, 30), and probabilities that are Dirichlet(31, 16, 16), under flat priors.
-fn conjugate() -> Constrained<impl Potential> {
+fn conjugate() -> mcmc::Model<'static, mcmc::Rows<impl Potential>> {
     let mut parameters = Parameters::new();
     parameters.scalar("rate", Constraint::Positive);
     parameters.vector("p", 3, Constraint::Simplex);

@@ -19,6 +19,11 @@ pub struct Checkpoint<K, S, O> {
 }
 
 impl<K, S, O> Checkpoint<K, S, O> {
+    /// Each chain's observer, so that its draws can be stored apart from the kernels.
+    pub fn observers_mut(&mut self) -> impl Iterator<Item = &mut O> {
+        self.chains.iter_mut().map(|chain| &mut chain.observer)
+    }
+
     /// The whole of every rank's [`Run::own_part`], given by rank.
     ///
     /// # Errors

@@ -278,6 +278,11 @@ impl<T: ?Sized, K: Kernel<T>, O> Run<'_, T, K, O> {
         self.chains.iter().map(|chain| &chain.observer)
     }
 
+    /// Each chain's observer, to be changed between rounds.
+    pub fn observers_mut(&mut self) -> impl Iterator<Item = &mut O> {
+        self.chains.iter_mut().map(|chain| &mut chain.observer)
+    }
+
     /// Ends the run and returns each chain's observer.
     pub fn into_observers(self) -> Vec<O> {
         self.chains

@@ -1,5 +1,7 @@
 //! Where chains begin.
 
+use std::sync::Arc;
+
 use super::RunError;
 use crate::{Kernel, StepError, Stream};
 
@@ -13,9 +15,18 @@ type Pick<'a, S> = dyn Fn(usize, &mut Stream) -> Box<S> + Send + Sync + 'a;
 /// R-hat can only notice a chain that is stuck if the chains begin apart, so prefer
 /// [`Start::dispersed`], [`Start::random`] or [`Start::each`] to [`Start::at`].
 pub struct Start<'a, S: ?Sized = [f64]> {
-    pick: Box<Pick<'a, S>>,
+    pick: Arc<Pick<'a, S>>,
     attempts: usize,
     count: Option<usize>,
+}
+
+impl<S: ?Sized> Clone for Start<'_, S> {
+    fn clone(&self) -> Self {
+        Self {
+            pick: self.pick.clone(),
+            ..*self
+        }
+    }
 }
 
 impl<'a, S: ?Sized + 'a> Start<'a, S> {
@@ -26,7 +37,7 @@ impl<'a, S: ?Sized + 'a> Start<'a, S> {
     {
         let state = state.into();
         Self {
-            pick: Box::new(move |_, _| state.clone()),
+            pick: Arc::new(move |_, _| state.clone()),
             attempts: 1,
             count: None,
         }
@@ -40,7 +51,7 @@ impl<'a, S: ?Sized + 'a> Start<'a, S> {
         let states: Vec<Box<S>> = states.into_iter().map(Into::into).collect();
         let count = Some(states.len());
         Self {
-            pick: Box::new(move |chain, _| states[chain].clone()),
+            pick: Arc::new(move |chain, _| states[chain].clone()),
             attempts: 1,
             count,
         }
@@ -49,7 +60,7 @@ impl<'a, S: ?Sized + 'a> Start<'a, S> {
     /// Each chain draws its start from its own stream, up to 100 times until the target is finite.
     pub fn random<I: Into<Box<S>>>(draw: impl Fn(&mut Stream) -> I + Send + Sync + 'a) -> Self {
         Self {
-            pick: Box::new(move |_, rng| draw(rng).into()),
+            pick: Arc::new(move |_, rng| draw(rng).into()),
             attempts: ATTEMPTS,
             count: None,
         }

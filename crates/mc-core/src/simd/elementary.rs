@@ -84,6 +84,14 @@ impl<S: Simd> Lanes<S> {
         exponent.mul_add(self.constant(LN_2), s * (s * s).polynomial(&ATANH))
     }
 
+    /// ln(1 + self) for finite lanes above -1, accurate in relative terms near 0 too.
+    #[inline(always)]
+    pub fn ln_1p(self) -> Self {
+        let sum = self + 1.0;
+        // The second term puts back what the sum lost to rounding.
+        sum.ln() + (self - (sum - 1.0)) / sum
+    }
+
     /// The sine and cosine of lanes within π/4 of zero.
     #[inline(always)]
     pub(crate) fn sin_cos_near_zero(self) -> (Self, Self) {

@@ -1,5 +1,6 @@
 //! The maps from free coordinates u to constrained values x.
 
+use mc_core::special::logistic;
 use serde::{Deserialize, Serialize};
 
 /// How far from 1 the sum of a given simplex may be.
@@ -35,11 +36,6 @@ enum Link {
     Between(f64, f64),
 }
 
-fn logistic(u: f64) -> f64 {
-    let small = (-u.abs()).exp();
-    (if u < 0.0 { small } else { 1.0 }) / (1.0 + small)
-}
-
 fn ln_logistic(u: f64) -> f64 {
     u.min(0.0) - (-u.abs()).exp().ln_1p()
 }
@@ -63,13 +59,13 @@ impl Link {
         }
     }
 
-    fn pull_back(self, u: f64, slope: f64) -> f64 {
+    fn pull_back(self, u: f64, slope: f64, jacobian: f64) -> f64 {
         match self {
             Self::Identity => slope,
-            Self::Beyond { sign, .. } => slope * sign * u.exp() + 1.0,
+            Self::Beyond { sign, .. } => slope * sign * u.exp() + jacobian,
             Self::Between(low, high) => {
                 let (p, q) = (logistic(u), logistic(-u));
-                slope * ((high - low) * p * q) + (q - p)
+                slope * ((high - low) * p * q) + jacobian * (q - p)
             }
         }
     }
@@ -171,21 +167,28 @@ impl Constraint {
         (0..free.len()).map(term).sum()
     }
 
-    pub(super) fn pull_back(self, free: &[f64], values: &[f64], slopes: &[f64], out: &mut [f64]) {
+    pub(super) fn add_pulled_back(
+        self,
+        free: &[f64],
+        values: &[f64],
+        slopes: &[f64],
+        jacobian: f64,
+        out: &mut [f64],
+    ) {
         if self == Self::Simplex {
             // The derivative of the density and the Jacobian by log xₖ.
-            let by_log = |k: usize| slopes[k] * values[k] + 1.0;
+            let by_log = |k: usize| slopes[k] * values[k] + jacobian;
             let mut later = 0.0;
             for k in (0..free.len()).rev() {
                 later += by_log(k + 1);
                 let odds = log_odds(free, k);
-                out[k] = by_log(k) * logistic(-odds) - later * logistic(odds);
+                out[k] += by_log(k) * logistic(-odds) - later * logistic(odds);
             }
             return;
         }
         let mut later = 0.0;
         for k in (0..free.len()).rev() {
-            out[k] = self.link(k).pull_back(free[k], slopes[k] + later);
+            out[k] += self.link(k).pull_back(free[k], slopes[k] + later, jacobian);
             if self.is_ordered() {
                 later += slopes[k];
             }

@@ -270,11 +270,28 @@ impl Parameters {
     /// The Jacobian's term is included once. So for a sum of terms, such as a minibatch, add up
     /// their slopes first and pull back the total.
     pub fn pull_back(&self, free: &[f64], values: &[f64], slopes: &[f64], gradient: &mut [f64]) {
+        gradient[..free.len()].fill(0.0);
+        self.add_pulled_back(free, values, slopes, 1.0, gradient);
+    }
+
+    /// Adds the `slopes`, pulled back, and `jacobian` times the gradient of log |dx/du|.
+    pub(crate) fn add_pulled_back(
+        &self,
+        free: &[f64],
+        values: &[f64],
+        slopes: &[f64],
+        jacobian: f64,
+        gradient: &mut [f64],
+    ) {
         for (block, u, x) in self.placed() {
             let (values, slopes) = (&values[x.clone()], &slopes[x]);
-            block
-                .constraint
-                .pull_back(&free[u.clone()], values, slopes, &mut gradient[u]);
+            (block.constraint).add_pulled_back(
+                &free[u.clone()],
+                values,
+                slopes,
+                jacobian,
+                &mut gradient[u],
+            );
         }
     }
 

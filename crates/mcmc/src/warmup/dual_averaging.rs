@@ -1,12 +1,14 @@
-//! Nesterov's dual averaging, which steers a step size toward an acceptance rate.
+//! Nesterov's dual averaging, which steers a step size toward an acceptance rate (Hoffman and Gelman 2014,
+//! section 3.2).
 
 use serde::{Deserialize, Serialize};
 
-/// Smaller values answer a shortfall more sharply.
+/// The paper's γ, where it is 0.05. Smaller values answer a shortfall more sharply; the averaging restarts with
+/// every new metric here, from a step that is nearly right, so it can afford to swing half as far.
 const SHRINKAGE: f64 = 0.1;
-/// Damps the first few updates.
+/// The paper's t₀, which damps the first few updates.
 const DELAY: f64 = 10.0;
-/// The weight of step t in the average is t^-FORGETTING.
+/// The paper's κ: the weight of step t in the average is t^-FORGETTING.
 const FORGETTING: f64 = 0.75;
 
 /// ln ε = centre - √t / γ × the mean shortfall in acceptance. The result is a running mean of ln ε.

@@ -17,8 +17,19 @@ use fisher::Evidence;
 const SHORTEST_WINDOW: u64 = 10;
 /// The share of warm-up in which the metric may change. The rest settles the step size.
 const METRIC_SHARE: f64 = 0.8;
+/// The points kept for a metric. More than 400 barely improve it, and in many dimensions they are held to 16 MB of
+/// coordinates, down to the 50 that a diagonal needs.
+const MOST_POINTS: u64 = 400;
+const FEWEST_POINTS: u64 = 50;
+const REMEMBERED_VALUES: u64 = 1 << 21;
+/// Dual averaging tries long steps on purpose. Up to this multiple of its running estimate, a step is ordinary.
+const ORDINARY_STEP: f64 = 1.2;
+/// The share of the way to [`CAUTIOUS_ACCEPTANCE`] that one divergence moves the aim.
+const CAUTION: f64 = 0.75;
 
-/// A drifting chain looks wide without being so, and heavy tails have no width at all.
+/// The most by which trajectories are lengthened for a target that is wider than its metric. A larger ratio of sds
+/// usually means that the chain was still drifting, or that the variance is infinite, and longer trajectories
+/// help with neither.
 const MAX_WIDTH: f64 = 3.0;
 /// Each divergence late in warm-up moves the acceptance aimed at most of the way to this.
 const CAUTIOUS_ACCEPTANCE: f64 = 0.95;
@@ -62,14 +73,17 @@ pub struct Tuner {
 }
 
 impl Tuner {
+    /// The acceptance rates that a run aims at in turn, each after one that diverged. Beyond the last, steps are so
+    /// short that the model is better rewritten.
+    pub const RETRIES: [f64; 2] = [0.95, 0.99];
+
     pub(crate) fn new(acceptance: f64) -> Self {
-        let (step_size, given, seen) = Default::default();
         Self {
             acceptance,
             metric: MetricKind::Automatic,
-            step_size,
-            given,
-            seen,
+            step_size: None,
+            given: None,
+            seen: VecDeque::new(),
             next_renewal: SHORTEST_WINDOW,
         }
     }
@@ -98,7 +112,7 @@ impl Tuner {
 
     /// Keeps a few hundred points, spread over the latest half of warm-up.
     fn remember(&mut self, step: u64, state: &[f64], gradient: &[f64]) {
-        let most = ((1 << 21) / state.len() as u64).clamp(50, 400);
+        let most = (REMEMBERED_VALUES / state.len() as u64).clamp(FEWEST_POINTS, MOST_POINTS);
         if self
             .seen
             .back()
@@ -170,8 +184,11 @@ impl<R: Trajectory> Adaptation<Hamiltonian<R>> for Tuner {
             .step_size
             .get_or_insert(DualAveraging::around(kernel.step_size));
         // A divergence at a step size that was no experiment will recur after warm-up.
-        if step.divergent && 3 * at.step > at.total && step.step_size < 1.2 * averaging.settled() {
-            self.acceptance += (CAUTIOUS_ACCEPTANCE - self.acceptance).max(0.0) * 0.75;
+        if step.divergent
+            && 3 * at.step > at.total
+            && step.step_size < ORDINARY_STEP * averaging.settled()
+        {
+            self.acceptance += (CAUTIOUS_ACCEPTANCE - self.acceptance).max(0.0) * CAUTION;
         }
         kernel.step_size = averaging.update(self.acceptance - step.acceptance);
         let (settled, last) = (averaging.settled(), (METRIC_SHARE * at.total as f64) as u64);

@@ -57,7 +57,7 @@ impl Sparse {
     }
 
     #[inline(always)]
-    pub(super) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let entries = self.starts[row]..self.starts[row + 1];
         self.columns[entries.clone()]
             .iter()

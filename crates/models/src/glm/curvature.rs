@@ -1,43 +1,25 @@
 //! The Hessian of a regression, from each row's curvature in its few linear predictors.
 
 use langevin::{Batch, Potential};
-use ndarray::{Array2, Array3, ArrayView2, Axis, linalg::general_mat_mul};
+use ndarray::{Array2, Array3, s};
 
 use super::Glm;
 
-/// Rows in each matrix product.
-const CHUNK: usize = 256;
+/// Curvatures held at a time: 8 MB.
+const CHUNK_CELLS: usize = 1 << 20;
 /// The reach of the central differences, in units in which the arguments are of order 1.
 const REACH: f64 = 1e-4;
 
 impl Glm {
-    /// ∂η / ∂θ of one linear predictor, a row for each of `rows`.
-    pub(super) fn scaled_rows(&self, rows: &[usize]) -> Array2<f64> {
-        let (each, mut buffer) = (self.scaling.dimension(), Vec::new());
-        let mut values = vec![0.0; rows.len() * each];
-        for (out, &row) in values.chunks_exact_mut(each).zip(rows) {
-            self.scaling
-                .scaled_row(self.design.row(row, &mut buffer), out);
-        }
-        Array2::from_shape_vec((rows.len(), each), values).expect("there is a value for each place")
-    }
-
-    /// Writes the likelihood's arguments for `row`: its linear predictors, then the extras.
-    pub(super) fn arguments(
-        &self,
-        theta: &[f64],
-        row: usize,
-        buffer: &mut Vec<f64>,
-        out: &mut [f64],
-    ) {
+    /// Writes the likelihood's arguments for `row`: its linear predictors, then the extras. A sparse row is spread
+    /// out in `buffer`.
+    ///
+    /// # Panics
+    /// If there is no such row, or a slice has the wrong length.
+    pub fn arguments(&self, theta: &[f64], row: usize, buffer: &mut Vec<f64>, out: &mut [f64]) {
         let (count, each) = (self.likelihood.predictors(), self.scaling.dimension());
-        let (x, offset) = (
-            self.design.row(row, buffer),
-            self.observations
-                .offsets
-                .as_ref()
-                .map_or(0.0, |all| all[row]),
-        );
+        let x = self.design.row(row, buffer);
+        let offset = self.observations.offset(row);
         for (eta, theta) in out[..count].iter_mut().zip(theta.chunks_exact(each)) {
             let mut sum = offset;
             *eta = self
@@ -101,25 +83,19 @@ impl Glm {
             }
         };
         let mut hessian = Array2::zeros((self.dimension(), self.dimension()));
-        for (rows, weights) in batch.rows.chunks(CHUNK).zip(batch.weights.chunks(CHUNK)) {
+        let size = count + self.likelihood.extras();
+        let chunk = CHUNK_CELLS.div_ceil(size * size);
+        for (rows, weights) in batch.rows.chunks(chunk).zip(batch.weights.chunks(chunk)) {
             let curvatures = self.row_curvatures(theta, Batch { rows, weights });
-            let (scaled, ones) = (self.scaled_rows(rows), Array2::ones((rows.len(), 1)));
-            let jacobian = |a: usize| -> ArrayView2<'_, f64> {
-                if a < count {
-                    scaled.view()
-                } else {
-                    ones.view()
-                }
-            };
-            for a in 0..curvatures.dim().1 {
+            for a in 0..size {
                 for b in 0..=a {
-                    let weighted = &jacobian(b)
-                        * &curvatures
-                            .index_axis(Axis(1), a)
-                            .column(b)
-                            .insert_axis(Axis(1));
-                    let mut part = hessian.slice_mut(ndarray::s![place(a), place(b)]);
-                    general_mat_mul(1.0, &jacobian(a).t(), &weighted, 1.0, &mut part);
+                    let weights = curvatures.slice(s![.., a, b]);
+                    let mut part = hessian.slice_mut(s![place(a), place(b)]);
+                    match (a < count, b < count) {
+                        (true, _) => part += &self.gram(rows, weights),
+                        (false, true) => part += &self.combination(rows, weights),
+                        (false, false) => part += weights.sum(),
+                    }
                 }
             }
         }

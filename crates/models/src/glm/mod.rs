@@ -1,9 +1,12 @@
 //! Regression with any likelihood whose rows depend on the coefficients through linear predictors.
 
+mod collapsed;
 mod curvature;
+mod gram;
 mod pass;
 mod prior;
 mod sensitivity;
+mod tabulated;
 
 use std::ops::Range;
 
@@ -12,9 +15,10 @@ use mc_core::StepError;
 use ndarray::{Array2, ArrayView2};
 
 use crate::design::{BLOCK, Layout, Panels, Rows, Storage};
-use crate::{AnyLikelihood, Design, Error, Likelihood, Scaling};
+use crate::{AnyLikelihood, Design, Error, Scaling};
+pub use collapsed::Collapsed;
 use pass::Request;
-pub use prior::GaussianPrior;
+pub use prior::{At, Basis, GaussianPrior, Prior, PriorBlock};
 
 /// What was observed in each row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,7 +50,16 @@ impl Observations {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
-    fn check(&self, rows: usize, likelihood: &impl Likelihood) -> Result<(), Error> {
+    /// What is added to the linear predictors of `row`.
+    ///
+    /// # Panics
+    /// If there are offsets, but none for that row.
+    #[inline]
+    pub fn offset(&self, row: usize) -> f64 {
+        self.offsets.as_ref().map_or(0.0, |offsets| offsets[row])
+    }
+
+    fn check(&self, rows: usize, likelihood: &AnyLikelihood) -> Result<(), Error> {
         let check = |what, values: &[f64], allowed: &dyn Fn(f64) -> Result<(), &'static str>| {
             Error::check_size(what, rows, values.len())?;
             values.iter().enumerate().try_for_each(|(row, &value)| {
@@ -82,7 +95,7 @@ impl Observations {
     }
 }
 
-/// The posterior of a regression with any [`Likelihood`].
+/// The posterior of a regression with any [`Likelihood`](crate::Likelihood).
 ///
 /// Its parameters are the θ of the [`Scaling`] for each of the likelihood's linear predictors in turn,
 /// and then the likelihood's extra parameters. The [crate docs](crate) have an example.
@@ -93,7 +106,9 @@ pub struct Glm {
     panels: Option<Panels>,
     observations: Observations,
     scaling: Scaling,
-    prior: GaussianPrior,
+    prior: Prior,
+    /// The names of the raw parameters, if those are what a draw records.
+    names: Option<Vec<String>>,
 }
 
 impl Glm {
@@ -103,20 +118,21 @@ impl Glm {
     /// If sizes differ, an observation is impossible, the prior's sd is not positive, or there is no
     /// coefficient.
     pub fn new(
-        likelihood: impl Likelihood + Send + 'static,
+        likelihood: impl Into<AnyLikelihood>,
         mut design: Design,
         observations: impl Into<Observations>,
         scaling: Scaling,
         prior: GaussianPrior,
     ) -> Result<Self, Error> {
-        let observations = observations.into();
+        let (likelihood, observations) = (likelihood.into(), observations.into());
         observations.check(design.rows(), &likelihood)?;
         Error::check_size(
             "scaled columns",
             design.columns(),
             scaling.columns_needed().max(design.columns()),
         )?;
-        StepError::check_positive("prior sd", prior.sd())?;
+        let prior = prior.in_blocks(scaling.dimension());
+        prior.check(scaling.dimension())?;
         StepError::check_positive("unit of the response", scaling.unit())?;
         StepError::check_positive(
             "number of coefficients",
@@ -126,18 +142,71 @@ impl Glm {
             dense.set_responses(&observations.responses);
         }
         Ok(Self {
-            likelihood: AnyLikelihood::new(likelihood),
+            likelihood,
             panels: Panels::of(&design),
             design,
             observations,
             scaling,
             prior,
+            names: None,
         })
+    }
+
+    /// Has draws record the raw parameters under `names`, in place of θ: the coefficients β, and the extras as the
+    /// likelihood [reports](crate::Likelihood::report) them.
+    ///
+    /// # Errors
+    /// Unless there is a name for each.
+    pub fn with_names(mut self, names: Vec<String>) -> Result<Self, Error> {
+        Error::check_size("names", self.dimension(), names.len())?;
+        self.names = Some(names);
+        Ok(self)
+    }
+
+    /// The prior of the coefficients.
+    pub fn prior(&self) -> &Prior {
+        &self.prior
+    }
+
+    /// Replaces it.
+    ///
+    /// # Errors
+    /// If its blocks do not cover the coefficients, or an sd is not positive.
+    pub fn set_prior(&mut self, prior: Prior) -> Result<(), Error> {
+        prior.check(self.scaling.dimension())?;
+        self.prior = prior;
+        Ok(())
+    }
+
+    /// For each of the prior's blocks, functions of the coefficients that are standard normal under the prior and do
+    /// not depend on any baseline. They show how far into the prior's tails a point lies.
+    ///
+    /// # Panics
+    /// Unless `at` has a value for each [coefficient](Self::coefficients).
+    pub fn prior_effects(&self, at: At<'_>) -> Vec<Vec<f64>> {
+        self.prior.effects(&self.scaling, at)
+    }
+
+    /// The precision matrix of the coefficients' prior.
+    fn prior_precision(&self) -> Array2<f64> {
+        let size = self.coefficients();
+        let (mut unit, mut values) = (vec![0.0; size], vec![0.0; size * size]);
+        for (j, row) in values.chunks_exact_mut(size).enumerate() {
+            unit[j] = 1.0;
+            self.prior.add(&self.scaling, At::Change(&unit), row);
+            unit[j] = 0.0;
+        }
+        Array2::from_shape_vec((size, size), values).expect("there is a value for each place")
     }
 
     /// The likelihood.
     pub fn likelihood(&self) -> &AnyLikelihood {
         &self.likelihood
+    }
+
+    /// The coordinates.
+    pub fn scaling(&self) -> &Scaling {
+        &self.scaling
     }
 
     /// The predictors.
@@ -150,7 +219,8 @@ impl Glm {
         &self.observations
     }
 
-    fn coefficients(&self) -> usize {
+    /// The number of coefficients, over all linear predictors.
+    pub fn coefficients(&self) -> usize {
         self.likelihood.predictors() * self.scaling.dimension()
     }
 
@@ -169,12 +239,19 @@ impl Glm {
         }
     }
 
-    /// The Jacobian of [`to_raw`](Self::to_raw), or with `inverse` that of its inverse.
-    pub fn raw_jacobian(&self, inverse: bool) -> Array2<f64> {
-        let (mut matrix, part) = (
-            Array2::eye(self.dimension()),
-            self.scaling.jacobian(inverse),
-        );
+    /// The change in the raw coefficients for a `change` in the coefficients of θ.
+    pub fn raw_change(&self, change: &[f64]) -> Vec<f64> {
+        let (each, mut raw) = (self.scaling.dimension(), change.to_vec());
+        for (change, raw) in change.chunks_exact(each).zip(raw.chunks_exact_mut(each)) {
+            self.scaling.raw_change(change, raw);
+        }
+        raw
+    }
+
+    /// The Jacobian of the inverse of [`to_raw`](Self::to_raw).
+    pub fn jacobian_from_raw(&self) -> Array2<f64> {
+        let mut matrix = Array2::eye(self.dimension());
+        let part = self.scaling.inverse_jacobian();
         for first in (0..self.coefficients()).step_by(part.nrows()) {
             let place = first..first + part.nrows();
             matrix
@@ -210,14 +287,34 @@ impl Potential for Glm {
             theta.split_at(self.coefficients()),
             gradient.split_at_mut(self.coefficients()),
         );
-        let each = self.scaling.dimension();
-        let parts = theta
-            .chunks_exact(each)
-            .zip(gradient.chunks_exact_mut(each));
-        let value: f64 = parts
-            .map(|(theta, gradient)| self.prior.add(&self.scaling, theta, gradient))
-            .sum();
-        value + self.likelihood.add_extras_prior(extras, by_extras)
+        self.prior.add(&self.scaling, At::Point(theta), gradient)
+            + self.likelihood.add_extras_prior(extras, by_extras)
+    }
+
+    fn log_likelihoods(&self, theta: &[f64], first: usize, out: &mut [f64]) {
+        let size = self.likelihood.predictors() + self.likelihood.extras();
+        let (mut at, mut slopes, mut buffer) = (vec![0.0; size], vec![0.0; size], Vec::new());
+        for (out, row) in out.iter_mut().zip(first..) {
+            let response = self.observations.responses[row];
+            self.arguments(theta, row, &mut buffer, &mut at);
+            let potential = self.likelihood.row(response, &at, &mut slopes)
+                + self.likelihood.constant(response);
+            *out = -self.observations.weight(row) * potential;
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.names
+            .clone()
+            .unwrap_or_else(|| self.coordinate_names())
+    }
+
+    fn record(&self, theta: &[f64], out: &mut [f64]) {
+        if self.names.is_none() {
+            return out.copy_from_slice(theta);
+        }
+        self.to_raw(theta, out);
+        self.likelihood.report(&mut out[self.coefficients()..]);
     }
 
     fn add_row(&self, theta: &[f64], row: usize, weight: f64, gradient: &mut [f64]) -> f64 {

@@ -38,16 +38,17 @@ impl<L: Likelihood, const VALUE: bool> WithSimd for Call<'_, L, VALUE> {
     }
 }
 
-impl AnyLikelihood {
-    /// Boxes `likelihood`.
-    pub fn new(likelihood: impl Likelihood + Send + 'static) -> Self {
+impl<L: Likelihood + Send + 'static> From<L> for AnyLikelihood {
+    fn from(likelihood: L) -> Self {
         Self {
             predictors: likelihood.predictors(),
             extras: likelihood.extras(),
             inner: Box::new(likelihood),
         }
     }
+}
 
+impl AnyLikelihood {
     /// As [`Likelihood::predictors`].
     #[inline]
     pub fn predictors(&self) -> usize {

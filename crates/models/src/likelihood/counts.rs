@@ -32,6 +32,10 @@ impl Likelihood for Poisson {
         Some(eta.exp())
     }
 
+    fn constant(&self, response: f64) -> f64 {
+        libm::lgamma(response + 1.0)
+    }
+
     fn check(&self, response: f64) -> Result<(), &'static str> {
         check_count(response)
     }
@@ -50,25 +54,23 @@ impl Likelihood for Poisson {
 /// y is negative binomial with variance μ + μ² / φ, so a large dispersion φ is nearly Poisson. Its
 /// extra parameter is ln φ.
 ///
-/// With t = η - ln φ, a row adds φ ln(1 + eᵗ) + y ln(1 + e⁻ᵗ) - ln Γ(y + φ) + ln Γ(φ) to the potential.
+/// With t = η - ln φ, a row adds φ ln(1 + eᵗ) + y ln(1 + e⁻ᵗ) - ln Γ(y + φ) + ln Γ(φ) to the potential. The terms
+/// are arranged so that it reaches the Poisson's as φ grows, with no loss to rounding.
 #[derive(Clone, Copy, Debug)]
 pub struct NegativeBinomial {
     /// The prior of φ.
     pub dispersion: LogNormal,
 }
 
-/// ln Γ(x) - ½ ln 2π and its derivative, by Stirling's series at x + 8, to about 1e-13.
+/// Stirling's series is right to 1e-13 from here on.
+const LARGE: f64 = 8.0;
+/// Beyond this size of ln φ, nothing changes that a double could hold.
+const MOST_LOG_DISPERSION: f64 = 200.0;
+
+/// ln Γ(x) - (x - ½) ln x + x - ½ ln 2π and its derivative, for x of at least [`LARGE`].
 #[inline(always)]
-fn log_gamma<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-    // The product x (x + 1) ... (x + 7) and its derivative bring the series back to x.
-    let (mut product, mut derivative) = (x, x.constant(1.0));
-    for k in 1..8 {
-        derivative = derivative.mul_add(x + f64::from(k), product);
-        product = product * (x + f64::from(k));
-    }
-    let (z, mut series, mut series_slope) = (x + 8.0, x.constant(0.0), x.constant(0.0));
-    let (log, inverse) = (z.ln(), x.constant(1.0) / z);
-    let coefficients = [
+fn stirling_remainder<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+    const COEFFICIENTS: [f64; 6] = [
         1.0 / 12.0,
         -1.0 / 360.0,
         1.0 / 1260.0,
@@ -76,15 +78,29 @@ fn log_gamma<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
         1.0 / 1188.0,
         -691.0 / 360_360.0,
     ];
-    for (k, coefficient) in coefficients.into_iter().enumerate().rev() {
+    let inverse = x.constant(1.0) / x;
+    let (mut series, mut slope) = (x.constant(0.0), x.constant(0.0));
+    for (k, coefficient) in COEFFICIENTS.into_iter().enumerate().rev() {
         series = series * inverse * inverse + coefficient;
-        series_slope = (series_slope + coefficient * (2 * k + 1) as f64) * inverse * inverse;
+        slope = (slope - coefficient * (2 * k + 1) as f64) * inverse * inverse;
     }
-    let value = (z - 0.5) * log - z + series * inverse - product.ln();
-    (
-        value,
-        log - inverse * 0.5 - series_slope - derivative / product,
-    )
+    (series * inverse, slope)
+}
+
+/// ln Γ(x) less the leading terms of Stirling's formula at x + `lift`, and its derivative. The lift is 0 or
+/// [`LARGE`], and the product x (x + 1) ... (x + 7) brings the series back down.
+#[inline(always)]
+fn remainder<S: Simd>(x: Lanes<S>, lift: f64) -> (Lanes<S>, Lanes<S>) {
+    let (series, slope) = stirling_remainder(x + lift);
+    if lift == 0.0 {
+        return (series, slope);
+    }
+    let (mut product, mut derivative) = (x, x.constant(1.0));
+    for k in 1..LARGE as i32 {
+        derivative = derivative.mul_add(x + f64::from(k), product);
+        product = product * (x + f64::from(k));
+    }
+    (series - product.ln(), slope - derivative / product)
 }
 
 /// What all rows share at one value of φ.
@@ -92,46 +108,57 @@ fn log_gamma<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
 struct Shared<S: Simd> {
     log_dispersion: f64,
     dispersion: f64,
-    gamma: (Lanes<S>, Lanes<S>),
+    lift: f64,
+    /// ln(φ + lift).
+    log_lifted: f64,
+    remainder: (Lanes<S>, Lanes<S>),
 }
 
 impl<S: Simd> Shared<S> {
     #[inline(always)]
     fn at(any: Lanes<S>, log_dispersion: f64) -> Self {
-        // Beyond this the differences of ln Γ are lost to rounding, so the model declines to answer.
-        let dispersion = if (-200.0..22.0).contains(&log_dispersion) {
-            log_dispersion.exp()
-        } else {
-            f64::NAN
-        };
+        let log_dispersion = log_dispersion.clamp(-MOST_LOG_DISPERSION, MOST_LOG_DISPERSION);
+        let dispersion = log_dispersion.exp();
+        let lift = if dispersion < LARGE { LARGE } else { 0.0 };
         Self {
             log_dispersion,
             dispersion,
-            gamma: log_gamma(any.constant(dispersion)),
+            lift,
+            log_lifted: (dispersion + lift).ln(),
+            remainder: remainder(any.constant(dispersion), lift),
         }
+    }
+
+    /// ln Γ(y + φ) - ln Γ(φ) and its derivative by φ. The large terms of the two are subtracted on paper.
+    #[inline(always)]
+    fn log_rising(self, count: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+        let lifted = self.dispersion + self.lift;
+        let growth = (count * lifted.recip()).ln_1p();
+        let (rest, rest_slope) = remainder(count + self.dispersion, self.lift);
+        (
+            (count + (lifted - 0.5)) * growth
+                + count * (self.log_lifted - 1.0)
+                + (rest - self.remainder.0),
+            growth + count * (0.5 / lifted) / (count + lifted) + (rest_slope - self.remainder.1),
+        )
     }
 
     #[inline(always)]
     fn terms(self, count: Lanes<S>, eta: Lanes<S>) -> RowTerms<S> {
-        let (zero, one, phi, t) = (
-            eta.constant(0.0),
-            eta.constant(1.0),
-            self.dispersion,
-            eta - self.log_dispersion,
-        );
+        let (zero, one) = (eta.constant(0.0), eta.constant(1.0));
+        let phi = self.dispersion;
+        let t = eta - self.log_dispersion;
         let odds = (-t.abs()).exp();
-        let bend = (odds + 1.0).ln();
-        let (above, below) = (
-            t.if_below(0.0, zero, t) + bend,
-            t.if_below(0.0, -t, zero) + bend,
-        );
+        let bend = odds.ln_1p();
+        let above = t.if_below(0.0, zero, t) + bend;
+        let below = t.if_below(0.0, -t, zero) + bend;
         let slope =
             (t.if_below(0.0, odds, one) * phi - count * t.if_below(0.0, one, odds)) / (odds + 1.0);
-        let (gamma, digamma) = log_gamma(count + phi);
+        let (rising, rising_slope) = self.log_rising(count);
         [
-            above * phi + count * below - (gamma - self.gamma.0),
+            above * phi + count * below - rising,
             slope,
-            (above - (digamma - self.gamma.1)) * phi - slope,
+            (above - rising_slope) * phi - slope,
         ]
     }
 }
@@ -152,8 +179,16 @@ impl Likelihood for NegativeBinomial {
         self.dispersion.add(extras[0], &mut gradient[0])
     }
 
+    fn report(&self, extras: &mut [f64]) {
+        extras[0] = extras[0].exp();
+    }
+
     fn start(&self, extras: &mut [f64]) {
         extras.fill(self.dispersion.log_median);
+    }
+
+    fn constant(&self, response: f64) -> f64 {
+        libm::lgamma(response + 1.0)
     }
 
     fn check(&self, response: f64) -> Result<(), &'static str> {

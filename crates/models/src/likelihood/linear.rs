@@ -40,6 +40,14 @@ impl Likelihood for Linear {
         self.sigma.add(extras[0], &mut gradient[0])
     }
 
+    fn constant(&self, _: f64) -> f64 {
+        0.5 * std::f64::consts::TAU.ln()
+    }
+
+    fn report(&self, extras: &mut [f64]) {
+        extras[0] = extras[0].exp();
+    }
+
     fn start(&self, extras: &mut [f64]) {
         extras.fill(self.sigma.log_median);
     }

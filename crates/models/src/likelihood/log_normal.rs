@@ -27,7 +27,7 @@ impl LogNormal {
     }
 
     /// Minus the log prior of `logarithm`, whose slope is added to `slope`.
-    pub(super) fn add(self, logarithm: f64, slope: &mut f64) -> f64 {
+    pub(crate) fn add(self, logarithm: f64, slope: &mut f64) -> f64 {
         let z = (logarithm - self.log_median) / self.log_sd;
         *slope += z / self.log_sd;
         0.5 * z * z

@@ -49,6 +49,17 @@ pub trait Likelihood: Sync {
     /// each.
     fn row(&self, response: f64, at: &[f64], slopes: &mut [f64]) -> f64;
 
+    /// The term of minus the log likelihood that [`row`](Self::row) leaves out.
+    fn constant(&self, response: f64) -> f64 {
+        let _ = response;
+        0.0
+    }
+
+    /// Turns `extras` into what a reader expects, such as a scale for its logarithm.
+    fn report(&self, extras: &mut [f64]) {
+        let _ = extras;
+    }
+
     /// The second derivative of [`row`](Self::row), where it has one argument and that is known in
     /// closed form. Otherwise differences of the slopes are used.
     fn curvature(&self, response: f64, eta: f64) -> Option<f64> {

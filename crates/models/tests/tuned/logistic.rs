@@ -101,10 +101,13 @@ fn compare(rows: usize, columns: usize, intercept: bool, scaled: bool, rng: &mut
         &(&z.t() * &curvatures).dot(&z),
     );
 
-    let to_raw = model.raw_jacobian(false);
+    let unit = |j| Vec::from_iter((0..theta.len()).map(|k| f64::from(j == k)));
+    let to_raw = Array2::from_shape_fn((theta.len(), theta.len()), |(i, j)| {
+        model.raw_change(&unit(j))[i]
+    });
     let raw = to_raw.dot(&aview1(&theta));
     assert_close(&x.dot(&raw), &eta);
-    assert_close(&model.raw_jacobian(true).dot(&raw), &theta);
+    assert_close(&model.jacobian_from_raw().dot(&raw), &theta);
     let value = assert_adds(raw.dot(&to_raw) / 4.0, |g| model.add_prior(&theta, g));
     assert_close(&[value], &[raw.dot(&raw) / 8.0]);
 }

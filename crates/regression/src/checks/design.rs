@@ -1,102 +1,107 @@
 //! Collinear columns, and a linear response that has no noise.
 
-use ndarray::Array2;
+use langevin::Potential;
+use mcmc::linalg::Cholesky;
+use models::Glm;
+use ndarray::{Array2, s};
 
-use super::factor::Factor;
+use super::{curvature, factor, slope};
 use crate::error::list;
-use crate::{Family, Predictor, Regression};
+use crate::families::total;
+use crate::{Encoding, Response};
 
 /// Residuals below this share of the response's sd are taken for rounding.
 const EXACT: f64 = 1e-9;
+/// Dependent columns whose partners are sought. A note names only a few columns anyway.
+const TRACED: usize = 50;
 
-impl Regression {
-    /// Returns a note on any collinear columns, and refuses a perfect linear fit.
-    pub(crate) fn check_design(&mut self) -> Result<Option<String>, String> {
-        // What does not hold for some of the rows does not hold for all, so a sample usually settles it.
-        let mut stride = (self.rows() / (1000 + 4 * self.terms())).max(1);
-        loop {
-            // At the origin this is a Gram matrix of the standardised columns, with positive weights.
-            let gram = self.curvature(&self.potential.origin(), stride);
-            let factor = Factor::new(gram.view(), self.terms());
-            let linear = self.encoding().family == Family::Linear;
-            let exact = linear && self.fits_exactly(&factor, stride);
-            self.rows_visited += (self.rows().div_ceil(stride) * if linear { 5 } else { 1 }) as u64;
-            if stride > 1 && (exact || factor.rank() < self.terms()) {
-                stride = 1;
-            } else if exact && self.total_weight() > factor.rank() as f64 {
-                return Err(self.describe_exact_fit(&factor));
-            } else {
-                return Ok(self.describe_collinear(&gram, &factor));
-            }
+/// Returns a note on any collinear columns, and refuses a perfect linear fit. `size` is that of a response, and the
+/// row terms evaluated are added to `visited`.
+pub(crate) fn check_design(
+    model: &Glm,
+    encoding: &Encoding,
+    size: f64,
+    visited: &mut u64,
+) -> Result<Option<String>, String> {
+    let (rows, terms) = (model.rows(), encoding.terms());
+    let noisy = encoding.family.response() == Response::Number;
+    // What does not hold for some of the rows does not hold for all, so a sample usually settles it.
+    let mut stride = (rows / (1000 + 4 * terms)).max(1);
+    loop {
+        // At the origin this is a Gram matrix of the standardised columns, with positive weights.
+        let gram = curvature(model, &model.origin(), stride);
+        let factor = factor(&gram, terms);
+        let exact = noisy
+            .then(|| exact_fit(model, &factor, stride, size))
+            .flatten();
+        *visited += (rows.div_ceil(stride) * if noisy { 5 } else { 1 }) as u64;
+        if stride > 1 && (exact.is_some() || factor.rank() < terms) {
+            stride = 1;
+            continue;
         }
-    }
-
-    pub(super) fn total_weight(&self) -> f64 {
-        (0..self.rows())
-            .map(|row| self.potential.observations().weight(row))
-            .sum()
-    }
-
-    /// Least squares by Newton's method, whose later steps remove the rounding of the first.
-    fn least_squares(&self, factor: &Factor, stride: usize) -> Vec<f64> {
-        let mut theta = self.potential.origin();
-        for _ in 0..3 {
-            let slope = self.slope(&theta, stride);
-            theta
-                .iter_mut()
-                .zip(factor.solve(|j| slope[j]))
-                .for_each(|(theta, step)| *theta -= step);
-        }
-        theta
-    }
-
-    fn fits_exactly(&self, factor: &Factor, stride: usize) -> bool {
-        let (mut theta, log_sigma) = (self.least_squares(factor, stride), self.terms());
-        let size = self.potential.observations().responses[0].abs();
-        theta[log_sigma] = (EXACT * theta[log_sigma].exp())
-            .max(4.0 * f64::EPSILON * size)
-            .ln();
-        // Even at so small a sigma, the likelihood asks for a smaller one.
-        self.slope(&theta, stride)[log_sigma] > 0.0
-    }
-
-    /// The names of one linear predictor's terms, with no class.
-    fn term_names(&self) -> impl Iterator<Item = String> {
-        let encoding = self.encoding();
-        (encoding
-            .intercept
-            .then(|| "intercept".to_owned())
-            .into_iter())
-        .chain(encoding.predictors.iter().flat_map(Predictor::terms))
-    }
-
-    fn describe_exact_fit(&self, factor: &Factor) -> String {
-        let used = self
+        let Some(theta) =
+            exact.filter(|_| total(model.observations(), |_| 1.0) > factor.rank() as f64)
+        else {
+            return Ok(describe_collinear(encoding, &gram, &factor));
+        };
+        let used = encoding
             .term_names()
-            .zip(self.least_squares(factor, 1))
+            .zip(theta)
             .filter(|term| term.1.abs() > 1e-6);
-        format!(
+        return Err(format!(
             "{:?} is an exact linear function of {}, so there is no noise and sigma would be 0; leave out the columns that it was computed from, or that were computed from it",
-            self.encoding().response,
+            encoding.response,
             list(used.map(|term| term.0))
-        )
+        ));
     }
+}
 
-    fn describe_collinear(&self, gram: &Array2<f64>, factor: &Factor) -> Option<String> {
-        let mut involved = vec![false; self.terms()];
-        // Constant columns have a note of their own.
-        for j in factor.dependent().filter(|&j| gram[[j, j]] > 0.0) {
-            involved[j] = true;
-            for (i, share) in factor.solve(|i| gram[[j, i]]).into_iter().enumerate() {
+/// The least-squares point, if it leaves only rounding.
+fn exact_fit(model: &Glm, factor: &Cholesky, stride: usize, size: f64) -> Option<Vec<f64>> {
+    let (mut theta, terms) = (model.origin(), model.coefficients());
+    // Newton's later steps remove the rounding of the first.
+    for _ in 0..3 {
+        let step = factor.solve(slope(model, &theta, stride).slice(s![..terms]));
+        theta
+            .iter_mut()
+            .zip(step)
+            .for_each(|(theta, step)| *theta -= step);
+    }
+    theta[terms] = (EXACT * theta[terms].exp())
+        .max(4.0 * f64::EPSILON * size)
+        .ln();
+    // Even at so small a sigma, the likelihood asks for a smaller one.
+    (slope(model, &theta, stride)[terms] > 0.0).then_some(theta)
+}
+
+fn describe_collinear(
+    encoding: &Encoding,
+    gram: &Array2<f64>,
+    factor: &Cholesky,
+) -> Option<String> {
+    let mut involved = vec![false; encoding.terms()];
+    // Constant columns have a note of their own.
+    for (count, j) in factor
+        .dependent()
+        .filter(|&j| gram[[j, j]] > 0.0)
+        .enumerate()
+    {
+        involved[j] = true;
+        if count < TRACED {
+            for (i, share) in factor
+                .solve(gram.slice(s![j, ..involved.len()]))
+                .into_iter()
+                .enumerate()
+            {
                 involved[i] |= share * share * gram[[i, i]] > 1e-8 * gram[[j, j]];
             }
         }
-        let names: Vec<_> = self
-            .term_names()
-            .zip(involved)
-            .filter(|term| term.1)
-            .map(|term| term.0)
-            .collect();
-        (!names.is_empty()).then(|| format!("{} are collinear: the data fix only combinations of their coefficients, and the prior does the rest.", list(names)))
     }
+    let names: Vec<_> = encoding
+        .term_names()
+        .zip(involved)
+        .filter(|term| term.1)
+        .map(|term| term.0)
+        .collect();
+    (!names.is_empty()).then(|| format!("{} are collinear: the data fix only combinations of their coefficients, and the prior does the rest.", list(names)))
 }

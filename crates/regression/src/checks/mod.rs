@@ -1,44 +1,57 @@
-//! What the data cannot tell, and where they contradict the model.
+//! What the data cannot tell, and where they contradict the model or its prior.
 
+mod climb;
 mod design;
-mod factor;
-mod overdispersion;
+mod influence;
 mod separation;
 
-use langevin::Batch;
-use ndarray::Array2;
+use langevin::{Batch, Potential};
+use mcmc::linalg::Cholesky;
+use models::Glm;
+use ndarray::{Array1, Array2, s};
 
-use crate::Regression;
+pub(crate) use design::check_design;
+pub(crate) use influence::Influence;
 
-impl Regression {
-    /// The coefficients of one linear predictor.
-    fn terms(&self) -> usize {
-        self.columns.len() + usize::from(self.encoding().intercept)
-    }
+/// A column is dependent if earlier ones leave less than this share of its sum of squares. The cube of a year is not.
+pub(crate) const DEPENDENT: f64 = 1e-13;
 
-    /// The Hessian of minus the log likelihood of every `stride`th row.
-    fn curvature(&self, theta: &[f64], stride: usize) -> Array2<f64> {
-        let rows: Vec<_> = (0..self.rows()).step_by(stride).collect();
-        let batch = Batch {
-            rows: &rows,
-            weights: &vec![1.0; rows.len()],
-        };
-        self.potential
-            .batch_hessian(theta, batch)
-            .expect("a regression knows its Hessian")
-    }
+fn every(model: &Glm, stride: usize) -> (Vec<usize>, Vec<f64>) {
+    let rows: Vec<_> = (0..model.rows()).step_by(stride).collect();
+    let weights = vec![1.0; rows.len()];
+    (rows, weights)
+}
 
-    /// Its gradient.
-    fn slope(&self, theta: &[f64], stride: usize) -> Vec<f64> {
-        let rows: Vec<_> = (0..self.rows()).step_by(stride).collect();
-        let (batch, mut slope) = (
+/// The Hessian of minus the log likelihood of every `stride`th row.
+fn curvature(model: &Glm, theta: &[f64], stride: usize) -> Array2<f64> {
+    let (rows, weights) = every(model, stride);
+    model
+        .batch_hessian(
+            theta,
             Batch {
                 rows: &rows,
-                weights: &vec![1.0; rows.len()],
+                weights: &weights,
             },
-            vec![0.0; theta.len()],
-        );
-        self.potential.add_batch(theta, batch, &mut slope);
-        slope
-    }
+        )
+        .expect("a regression knows its Hessian")
+}
+
+/// Its gradient.
+fn slope(model: &Glm, theta: &[f64], stride: usize) -> Array1<f64> {
+    let (rows, weights) = every(model, stride);
+    let mut slope = vec![0.0; theta.len()];
+    model.add_batch(
+        theta,
+        Batch {
+            rows: &rows,
+            weights: &weights,
+        },
+        &mut slope,
+    );
+    slope.into()
+}
+
+/// Factors the leading `size` rows and columns of `matrix`, passing over dependent ones.
+fn factor(matrix: &Array2<f64>, size: usize) -> Cholesky {
+    Cholesky::semidefinite(matrix.slice(s![..size, ..size]), DEPENDENT)
 }

@@ -1,91 +1,88 @@
-//! Directions in which the likelihood rises without end, so that only the prior bounds the fit.
+//! Naming what separates the data, so that only the prior bounds the fit.
 
-use langevin::Laplace;
-use ndarray::aview1;
+use langevin::Potential;
+use models::Glm;
+use ndarray::Array1;
 
-use super::factor::Factor;
+use super::climb::length;
+use crate::Encoding;
 use crate::error::list;
-use crate::{Family, Regression};
 
-/// Newton's method reaches a maximum of the likelihood in fewer steps than this, if there is one.
-const STEPS: usize = 15;
-/// A step this short, in standardised coefficients, has arrived.
-const ARRIVED: f64 = 1e-3;
+/// A coefficient or a row takes part if it moves by this share of the most that any does.
+const MOVING: f64 = 0.05;
 
-fn length(step: &[f64]) -> f64 {
-    step.iter().fold(0.0, |most, entry| entry.abs().max(most))
+/// The note on separation along `step`, in which the likelihood rises without end.
+///
+/// A contrast also moves when it is the baseline that is separated. So a level is named by its own rows: all of them
+/// move, and not all of the other levels' do.
+pub(super) fn describe(model: &Glm, encoding: &Encoding, step: &Array1<f64>) -> String {
+    let (terms, least) = (encoding.terms(), MOVING * length(step));
+    let size = |place: usize| {
+        step.iter()
+            .skip(place)
+            .step_by(terms)
+            .fold(0.0, |most, entry| entry.abs().max(most))
+    };
+    let moving_rows = moving_rows(model, step);
+    let columns = Vec::from_iter(model.scaling().columns());
+    let (mut named, mut buffer) = (Vec::new(), Vec::new());
+    for (predictor, places) in encoding.layout() {
+        let largest = places.clone().map(size).fold(0.0, f64::max);
+        if largest <= least {
+            continue;
+        }
+        if let Some(levels) = &predictor.levels {
+            let own = &columns[places.start - usize::from(encoding.intercept)..][..places.len()];
+            let mut all_move = vec![true; levels.len()];
+            for row in (0..model.rows()).filter(|&row| !moving_rows[row]) {
+                let values = model.design().row(row, &mut buffer);
+                all_move[own
+                    .iter()
+                    .position(|&column| values[column] != 0.0)
+                    .map_or(0, |k| k + 1)] = false;
+            }
+            if all_move.contains(&true) && all_move.contains(&false) {
+                let separated = levels.iter().zip(all_move).filter(|level| level.1);
+                named.extend(
+                    separated.map(|(level, _)| (largest, format!("{}[{level}]", predictor.name))),
+                );
+                continue;
+            }
+        }
+        named.extend(
+            places
+                .map(size)
+                .zip(predictor.terms())
+                .filter(|term| term.0 > least),
+        );
+    }
+    named.sort_by(|a, b| b.0.total_cmp(&a.0));
+    if named.is_empty() {
+        named.push((0.0, "intercept".into()));
+    }
+    let what = if encoding.family.is_count() {
+        "counts of 0"
+    } else {
+        "responses"
+    };
+    format!(
+        "Separation: some {what} are predicted perfectly by {}. The data bound these effects on one side only, so their size depends on the prior.",
+        list(named.into_iter().map(|term| term.1))
+    )
 }
 
-impl Regression {
-    /// A note on perfect or quasi separation, if there is any. Adds the row terms used to `visited`.
-    pub(crate) fn separation(&self, laplace: &Laplace, visited: &mut u64) -> Option<String> {
-        let family = self.encoding().family;
-        if family == Family::Linear || !self.prior_holds_back(laplace) {
-            return None;
-        }
-        let step = self.endless_step(laplace.mode.clone(), visited)?;
-        let mut moving: Vec<_> = (0..step.len())
-            .filter(|&j| step[j].abs() > 0.05 * length(&step))
-            .collect();
-        moving.sort_by(|&i, &j| step[j].abs().total_cmp(&step[i].abs()));
-        let is_slope = |j: &usize| !(self.encoding().intercept && j.is_multiple_of(self.terms()));
-        if moving.iter().any(is_slope) {
-            moving.retain(is_slope);
-        }
-        let what = if family.is_count() {
-            "counts of 0"
-        } else {
-            "responses"
-        };
-        Some(format!(
-            "Separation: some {what} are predicted perfectly by {}. The data bound these coefficients on one side only, so their size depends on the prior.",
-            list(moving.iter().map(|&j| &self.names()[j]))
-        ))
-    }
-
-    /// Whether the mode would move if the prior let go. This needs no pass over the rows, and clears
-    /// most large tables.
-    fn prior_holds_back(&self, laplace: &Laplace) -> bool {
-        let mut pull = vec![0.0; laplace.mode.len()];
-        self.potential.add_prior(&laplace.mode, &mut pull);
-        laplace.hessian.as_ref().is_some_and(|hessian| {
-            length(&Factor::new(hessian.view(), pull.len()).solve(|j| pull[j])) > ARRIVED
+/// Whether `step` moves a linear predictor of each row.
+fn moving_rows(model: &Glm, step: &Array1<f64>) -> Vec<bool> {
+    let step = step
+        .to_shape((model.likelihood().predictors(), model.scaling().dimension()))
+        .expect("there is a step for each coefficient");
+    let rows = Vec::from_iter(0..model.rows());
+    let moves = rows.chunks(256).flat_map(|rows| {
+        let changes = model.scaled_rows(rows).dot(&step.t());
+        changes.fold_axis(ndarray::Axis(1), 0.0, |most: &f64, change| {
+            most.max(change.abs())
         })
-    }
-
-    /// Climbs the likelihood alone from `theta`. Returns the last step if the climb has no end.
-    fn endless_step(&self, mut theta: Vec<f64>, visited: &mut u64) -> Option<Vec<f64>> {
-        let (rows, size) = (
-            self.rows(),
-            self.terms() * self.encoding().linear_predictors(),
-        );
-        let (mut last, mut rank) = (None, 0);
-        for _ in 0..STEPS {
-            let mut slope = vec![0.0; theta.len()];
-            let value = self.potential.add_range(&theta, 0..rows, &mut slope);
-            let factor = Factor::new(self.curvature(&theta, 1).view(), size);
-            *visited += 2 * rows as u64;
-            if factor.rank() < rank {
-                // The curvature along the way out has faded to rounding.
-                break;
-            }
-            rank = factor.rank();
-            let step = factor.solve(|j| slope[j]);
-            if length(&step) < ARRIVED {
-                return None;
-            }
-            let better = (0..20).find_map(|halvings| {
-                let mut next = theta.clone();
-                ndarray::aview_mut1(&mut next[..size])
-                    .scaled_add(-(0.5_f64.powi(halvings)), &aview1(&step));
-                *visited += rows as u64;
-                (self.potential.range_value(&next, 0..rows) < value).then_some(next)
-            });
-            last = Some(step);
-            // A long step that gains nothing runs along a plateau.
-            let Some(next) = better else { break };
-            theta = next;
-        }
-        last
-    }
+    });
+    // Newton's step along the way out moves the rows nearest to the boundary by 1, and the others by more.
+    moves.map(|change| change > MOVING).collect()
 }

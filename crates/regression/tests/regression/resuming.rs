@@ -17,7 +17,7 @@ impl Supervisor for Stopper {
         Order::SaveAndStop
     }
 
-    fn save(&mut self, snapshot: Snapshot) -> Result<(), Error> {
+    fn save(&mut self, snapshot: Snapshot) -> Result<(), inference::Error> {
         self.checkpoint = Some(snapshot.checkpoint);
         Ok(())
     }
@@ -53,7 +53,7 @@ fn every_sampler_resumes_after_every_round_and_repeats_none() {
             .unwrap();
         let resumed = loop {
             match model.fit_supervised(&options, &mut stopper, None) {
-                Err(Error::Interrupted) => {}
+                Err(Error::Fit(inference::Error::Interrupted)) => {}
                 outcome => break outcome.unwrap(),
             }
         };
@@ -67,11 +67,11 @@ fn every_sampler_resumes_after_every_round_and_repeats_none() {
         );
         assert!(matches!(
             other.fit_supervised(&options, &mut stopper, None),
-            Err(Error::Checkpoint(_))
+            Err(Error::Fit(inference::Error::Checkpoint(_)))
         ));
         assert!(matches!(
             model.fit_supervised(&FitOptions::new(2), &mut stopper, None),
-            Err(Error::Checkpoint(_))
+            Err(Error::Fit(inference::Error::Checkpoint(_)))
         ));
     }
 }

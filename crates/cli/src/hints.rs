@@ -1,0 +1,35 @@
+//! The flag or command that leads out of a library's error. Libraries name causes, and know no flags.
+
+use inference::{Conflict, Error};
+
+/// What to add to the message of `error`.
+pub(crate) fn way_out(error: &anyhow::Error) -> Option<String> {
+    match error.downcast_ref() {
+        Some(regression::Error::Changed(_)) => {
+            Some("restore it, name its copy with --table, or fit again with --force".into())
+        }
+        Some(regression::Error::Fit(error)) => of_fit(error),
+        _ => of_fit(error.downcast_ref()?),
+    }
+}
+
+fn of_fit(error: &Error) -> Option<String> {
+    match error {
+        Error::Unfinished(folder) => Some(format!("see `ergodic resume {folder}`")),
+        Error::File(formats::Error::Io { file, .. })
+            if file.ends_with(formats::RunFolder::RECORD) =>
+        {
+            Some("name a folder written by `ergodic fit --out`".into())
+        }
+        _ => None,
+    }
+}
+
+/// The flags that `conflict` is about.
+pub(crate) fn flags(conflict: Conflict) -> &'static str {
+    match conflict {
+        Conflict::Minibatches => "leave out --batch-size and --gradient",
+        Conflict::StepSize => "--step-size needs --sampler",
+        _ => "see --ess",
+    }
+}

@@ -1,0 +1,414 @@
+//! The course of a fit: the choice of sampler, and what to try when an attempt goes wrong.
+
+use std::cell::OnceCell;
+use std::time::Instant;
+
+use diagnostics::{ProblemKind, Summary, summarize};
+use langevin::{Laplace, Plan};
+use mc_core::{Draws, Posterior, Start};
+use mcmc::Tuner;
+
+use crate::attempt::{Attempt, check_size};
+use crate::checkpoint::{Course, Saved};
+use crate::ranks::from_leader;
+use crate::subject::Identity;
+use crate::{Error, Fit, Gradients, Options, Phase, Ranks, Sampler, Seconds, Subject, Supervisor};
+
+/// Below this many rows × parameters, NUTS takes a few seconds at most.
+const QUICK_CELLS: usize = 1_000_000;
+/// With fewer rows for each parameter, a batch is no small share of the table.
+const ROWS_PER_PARAMETER: usize = 100;
+/// The passes over the data that the search for a mode may take: about a twentieth of a run of NUTS.
+const MODE_PASSES: u64 = 1000;
+
+/// Samples the posterior of `model` under a `supervisor` that may watch, save, stop or resume it.
+///
+/// With several `ranks`, each makes this call on the same model and runs its share of the chains. Each gets the fit
+/// that one process would, from the leader's seed and checkpoint.
+///
+/// # Errors
+/// As [`fit`](crate::fit); and if the supervisor stops the fit, fails to save, or has another fit's checkpoint.
+pub fn fit_supervised(
+    model: &dyn Subject,
+    options: &Options,
+    supervisor: &mut dyn Supervisor,
+    ranks: Ranks<'_>,
+) -> Result<Fit, Error> {
+    fit_from(model, options, None, supervisor, ranks)
+}
+
+pub(crate) fn fit_from(
+    model: &dyn Subject,
+    options: &Options,
+    start: Option<Start<'_>>,
+    supervisor: &mut dyn Supervisor,
+    ranks: Ranks<'_>,
+) -> Result<Fit, Error> {
+    let began = Instant::now();
+    options.check()?;
+    check_size(options, model.potential().names().len())?;
+    // A seed that was not given differs from rank to rank.
+    let options = Options {
+        seed: from_leader(ranks, options.seed)?,
+        ..options.clone()
+    };
+    let (found_mode, checkpoint) = (OnceCell::new(), supervisor.checkpoint().map(<[u8]>::to_vec));
+    let mut fitting = Fitting {
+        model,
+        posterior: &Posterior(model.potential()),
+        options: &options,
+        start,
+        supervisor,
+        ranks,
+        identity: OnceCell::new(),
+        found_mode: &found_mode,
+        course: Course::default(),
+        resumed: None,
+        plan: None,
+        began,
+        warmup_seconds: 0.0,
+    };
+    if let Some(cluster) = ranks {
+        for (what, own) in [
+            ("their options", format!("{options:?}")),
+            ("their data or model", format!("{:?}", fitting.identity())),
+        ] {
+            if !cluster.all_agree(own.as_bytes()) {
+                return Err(Error::RanksDiffer(what));
+            }
+        }
+    }
+    match from_leader(ranks, checkpoint)? {
+        Some(bytes) => fitting.take_up(Saved::from_bytes(&bytes)?)?,
+        None => fitting.choose()?,
+    }
+    let mut fit = fitting.finish()?;
+    model.review(&mut fit);
+    Ok(fit)
+}
+
+/// A fit under way.
+pub(crate) struct Fitting<'a, 's> {
+    pub(crate) model: &'a dyn Subject,
+    pub(crate) posterior: &'a Posterior<'a>,
+    pub(crate) options: &'a Options,
+    /// The caller's starting points.
+    pub(crate) start: Option<Start<'s>>,
+    pub(crate) supervisor: &'a mut dyn Supervisor,
+    pub(crate) ranks: Ranks<'a>,
+    identity: OnceCell<Identity>,
+    /// The outcome of the search, for a model that does not know its mode.
+    found_mode: &'a OnceCell<Result<Laplace, langevin::Error>>,
+    pub(crate) course: Course,
+    /// The checkpoint to go on from, until an attempt takes it up.
+    pub(crate) resumed: Option<Saved>,
+    pub(crate) plan: Option<Plan>,
+    pub(crate) began: Instant,
+    pub(crate) warmup_seconds: f64,
+}
+
+impl<'a> Fitting<'a, '_> {
+    pub(crate) fn identity(&self) -> &Identity {
+        self.identity.get_or_init(|| Identity::of(self.model))
+    }
+
+    pub(crate) fn enter(&mut self, phase: Phase) {
+        tracing::info!("{}", phase.name());
+        self.supervisor.enter(phase);
+    }
+
+    /// The model's only mode, sought once and within a budget.
+    pub(crate) fn mode(&mut self) -> Result<&'a Laplace, langevin::Error> {
+        if self.found_mode.get().is_none() {
+            self.enter(Phase::FindingMode);
+        }
+        if let Some(known) = self.model.mode() {
+            return Ok(known);
+        }
+        let (potential, own) = (self.model.potential(), self.model.own_sampler());
+        let search = || {
+            let origin = own.map_or_else(|| vec![0.0; potential.dimension()], |own| own.centre());
+            // A sampler that was asked for by name cannot do without the mode, however long that takes.
+            let passes = if self.options.sampler == Sampler::Auto {
+                MODE_PASSES
+            } else {
+                20 * MODE_PASSES
+            };
+            let laplace = Laplace::find_within(potential, &origin, passes)?;
+            // A model with a sampler of its own starts the chains in every mode, so R-hat would see them.
+            match own.is_none().then(|| laplace.rival(potential)).flatten() {
+                Some(_) => Err(langevin::Error::SeveralModes),
+                None => Ok(laplace),
+            }
+        };
+        self.found_mode
+            .get_or_init(search)
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    fn take_up(&mut self, mut saved: Saved) -> Result<(), Error> {
+        if saved.request.options != *self.options {
+            return Err(Error::Checkpoint("it was made with other options".into()));
+        }
+        if !saved.request.identity.matches(self.identity()) {
+            return Err(Error::Checkpoint(
+                "the data or the model have changed since it was made".into(),
+            ));
+        }
+        let outdone = self.options.sampler == Sampler::Auto
+            && self.model.own_sampler().is_some()
+            && saved.request.course.sampler != Sampler::Collapsed;
+        if outdone {
+            self.choose()?;
+            self.course.notes.push(
+                "Another version began this run with a slower sampler, whose draws were replaced."
+                    .into(),
+            );
+        } else {
+            self.course = std::mem::take(&mut saved.request.course);
+            self.course.from_mode = self.course.from_mode && self.mode().is_ok();
+            self.resumed = Some(saved);
+        }
+        Ok(())
+    }
+
+    /// Sets the first attempt.
+    fn choose(&mut self) -> Result<(), Error> {
+        let (potential, options, gradients) =
+            (self.model.potential(), self.options, self.model.gradients());
+        if gradients == Gradients::Unchecked {
+            self.enter(Phase::CheckingGradient);
+            mcmc::check_potential(potential)?;
+        }
+        let (rows, parameters) = (potential.rows(), potential.dimension());
+        let (sampler, reason) = if options.sampler != Sampler::Auto {
+            (options.sampler, None)
+        } else if options.asks_for_minibatches() {
+            (Sampler::Sg, Some("an option asks for minibatches"))
+        } else if self.model.own_sampler().is_some() {
+            (
+                Sampler::Collapsed,
+                Some("this model's posterior can be drawn from exactly"),
+            )
+        } else if gradients == Gradients::Absent {
+            (Sampler::Rwm, Some("the model has no gradient"))
+        } else if rows.saturating_mul(parameters) < QUICK_CELLS {
+            (
+                Sampler::Nuts,
+                Some("it is exact, and quick on a model of this size"),
+            )
+        } else if rows < ROWS_PER_PARAMETER * parameters {
+            (
+                Sampler::Nuts,
+                Some("with so few rows for each parameter, minibatches would save little"),
+            )
+        } else if self.start.is_some() {
+            (
+                Sampler::Nuts,
+                Some("it can begin at the starting points that were given"),
+            )
+        } else {
+            (Sampler::Sg, None)
+        };
+        let needs = match sampler {
+            Sampler::Collapsed => self
+                .model
+                .own_sampler()
+                .is_none()
+                .then_some("a marginal posterior in closed form"),
+            Sampler::Rwm => None,
+            _ if gradients == Gradients::Absent => Some("a gradient"),
+            _ => (sampler.method().is_some() && rows == 0).then_some("rows"),
+        };
+        if let Some(needs) = needs {
+            return Err(Error::Unsuited { sampler, needs });
+        }
+        self.turn_to(sampler, reason);
+        // The mode of a model that may have several, or none that is typical, is sought only where it is needed.
+        let needed = sampler.method().is_some() || options.precondition.is_some();
+        let free = self.model.mode().is_some()
+            || (self.model.own_sampler().is_some() && rows > parameters);
+        if sampler != Sampler::Collapsed && gradients != Gradients::Absent && (needed || free) {
+            match self.mode() {
+                Ok(laplace) => {
+                    self.course.from_mode = true;
+                    self.course.rows_visited += laplace.rows_visited;
+                }
+                Err(cause) if self.may_turn_exact() => {
+                    let cause = cause.to_string();
+                    let cause = cause.split([':', ',']).next().unwrap_or_default();
+                    self.turn_to(
+                        Sampler::Nuts,
+                        Some(&format!("minibatches need a single mode, and {cause}")),
+                    );
+                }
+                Err(cause) if needed => return Err(cause.into()),
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn turn_to(&mut self, sampler: Sampler, reason: Option<&str>) {
+        self.course.sampler = sampler;
+        self.course.plan = None;
+        self.course.inherited = 0;
+        self.resumed = None;
+        if let Some(plan) = self.plan.take() {
+            self.course.rows_visited += plan.rows_visited;
+        }
+        if let Some(reason) = reason {
+            tracing::info!(sampler = sampler.name(), reason);
+            self.course
+                .notes
+                .push(format!("Sampler: {}, since {reason}.", sampler.name()));
+        }
+    }
+
+    /// Whether minibatches were this fit's own idea, so that it drops them at any sign of trouble.
+    pub(crate) fn may_turn_exact(&self) -> bool {
+        self.options.sampler == Sampler::Auto
+            && self.course.sampler == Sampler::Sg
+            && !self.options.asks_for_minibatches()
+    }
+
+    /// Whether a divergence would make NUTS start again with shorter steps.
+    pub(crate) fn may_retry(&self) -> bool {
+        self.course.sampler == Sampler::Nuts
+            && self.options.step_size.is_none()
+            && self.course.retries < Tuner::RETRIES.len()
+    }
+
+    /// Makes attempts until one is kept.
+    fn finish(mut self) -> Result<Fit, Error> {
+        loop {
+            let Attempt { draws, tuning } = self.attempt()?;
+            let tally = draws.as_ref().map_or_else(
+                |_| Default::default(),
+                |draws| draws.facts.warmup + draws.facts.sampling,
+            );
+            let rows = self.model.potential().rows();
+            let spent = tally.rows + tally.evaluations * rows as u64;
+            if let Some(plan) = &mut self.plan
+                && plan.review(draws.as_ref())
+            {
+                self.course.inherited = 0;
+                continue;
+            }
+            self.course.rows_visited += spent;
+            let mut draws = match draws {
+                Err(error) if error.is_unstable() && self.may_turn_exact() => {
+                    self.turn_to(
+                        Sampler::Nuts,
+                        Some("sg could not meet the tolerance at a lower cost"),
+                    );
+                    continue;
+                }
+                outcome => outcome?,
+            };
+            self.enter(Phase::Judging);
+            let Some(summary) = self.judge(&mut draws) else {
+                continue;
+            };
+            if self.may_turn_exact() {
+                let batch = tuning.batch_size.unwrap_or(rows);
+                self.course.notes.push(format!(
+                    "Sampler: sg, since batches of {batch} of the {rows} rows meet the tolerance at a small part of the cost of NUTS."
+                ));
+            }
+            return Ok(Fit {
+                sampler: self.course.sampler,
+                seed: self.options.seed,
+                rows,
+                tuning,
+                draws,
+                summary,
+                title: "Fit".into(),
+                facts: Vec::new(),
+                model_notes: Vec::new(),
+                notes: self.course.notes,
+                findings: Vec::new(),
+                rows_visited: self.course.rows_visited
+                    + self.plan.map_or(0, |plan| plan.rows_visited),
+                seconds: Seconds {
+                    read: 0.0,
+                    warmup: self.warmup_seconds,
+                    sampling: self.began.elapsed().as_secs_f64() - self.warmup_seconds,
+                },
+            });
+        }
+    }
+
+    /// The summary of `draws` that are to be kept. Otherwise it sets the next attempt.
+    fn judge(&mut self, draws: &mut Draws) -> Option<Summary> {
+        let unmet_row = self
+            .plan
+            .as_mut()
+            .and_then(|plan| plan.audit(self.model.potential(), draws));
+        let mut summary = summarize(draws);
+        let stops_by_itself = self.options.draws.is_none();
+        if stops_by_itself {
+            summary.require_ess(self.options.ess);
+        }
+        let diverged =
+            draws.facts.sampling.divergences > 0 || summary.verdict.has(ProblemKind::Divergences);
+        if diverged && self.may_retry() {
+            let acceptance = Tuner::RETRIES[self.course.retries];
+            self.course.retries += 1;
+            self.turn_to(Sampler::Nuts, None);
+            self.course.notes.push(format!(
+                "A trajectory diverged, so NUTS ran again with shorter steps, aiming at an acceptance rate of {acceptance}."
+            ));
+            return None;
+        }
+        // A length that the caller chose is no fault of the sampler's.
+        let is_trouble = |kind| {
+            stops_by_itself
+                || !matches!(
+                    kind,
+                    ProblemKind::Ess | ProblemKind::Rhat | ProblemKind::TooShort
+                )
+        };
+        let unmet = unmet_row.map(|row| {
+            format!(
+                "row {} of those in use shapes the posterior, and minibatches seldom meet it",
+                row + 1
+            )
+        });
+        if self.may_turn_exact()
+            && summary
+                .verdict
+                .problems
+                .iter()
+                .any(|problem| is_trouble(problem.kind))
+        {
+            self.turn_to(
+                Sampler::Nuts,
+                Some(
+                    unmet
+                        .as_deref()
+                        .unwrap_or("the draws of sg did not pass their verdict"),
+                ),
+            );
+            return None;
+        }
+        self.course
+            .notes
+            .extend(unmet.map(|cause| format!("The bias cannot be measured, since {cause}.")));
+        Some(summary)
+    }
+
+    /// Drops a plan whose trials failed, if this fit may. Returns whether it did.
+    pub(crate) fn abandons_plan(&mut self) -> bool {
+        let failed =
+            self.may_turn_exact() && self.plan.as_ref().is_some_and(|plan| !plan.passed_trial());
+        if failed {
+            self.turn_to(
+                Sampler::Nuts,
+                Some("sg could not meet the tolerance at a lower cost"),
+            );
+        }
+        failed
+    }
+}

@@ -1,0 +1,271 @@
+//! A finished fit: as text, as JSON, as a web page, and in a run folder.
+
+use std::fmt;
+use std::path::Path;
+
+use diagnostics::Summary;
+use formats::{RunFolder, RunHeader};
+use mc_core::{Bias, Draws};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Error, Sampler};
+
+/// The settings that a fit ran with, given or chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    /// Steps of warm-up in each chain.
+    pub warmup: u64,
+    /// Steps for each kept draw.
+    pub thin: u64,
+    /// The step size, unless each chain tuned its own.
+    pub step_size: Option<f64>,
+    /// Rows in a minibatch.
+    pub batch_size: Option<usize>,
+}
+
+/// Where a fit's time went.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seconds {
+    /// On reading the data and making the model.
+    pub read: f64,
+    /// On the mode, tuning, attempts that were dropped, and warm-up.
+    pub warmup: f64,
+    /// On sampling and judging.
+    pub sampling: f64,
+}
+
+/// A further result of a fit, such as a score on held-out rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// Its key in the JSON.
+    pub key: String,
+    /// Its value there.
+    pub value: Value,
+    /// The same in a sentence, if it is printed and reported too.
+    pub text: Option<String>,
+}
+
+/// A posterior with its errors. Read `summary.verdict` before trusting the numbers.
+///
+/// It displays as the program prints it, and serialises as `summary.json`, without the draws.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The sampler that ran.
+    pub sampler: Sampler,
+    /// The seed.
+    pub seed: u64,
+    /// The model's rows.
+    pub rows: usize,
+    /// The sampler's settings.
+    pub tuning: Tuning,
+    /// The draws, named and in the model's own units.
+    pub draws: Draws,
+    /// Estimates, Monte Carlo errors and the verdict.
+    pub summary: Summary,
+    /// The report's heading.
+    pub title: String,
+    /// Labelled values that the report shows first, such as the model.
+    pub facts: Vec<(String, String)>,
+    /// What was decided in making the model, such as its priors.
+    pub model_notes: Vec<String>,
+    /// What came to light in fitting, and why the sampler was chosen.
+    pub notes: Vec<String>,
+    /// Further results.
+    pub findings: Vec<Finding>,
+    /// Row likelihoods or gradients evaluated, tuning and warm-up included.
+    pub rows_visited: u64,
+    /// Where the time went.
+    pub seconds: Seconds,
+}
+
+/// The keys of `summary.json`, in their order.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    sampler: Sampler,
+    seed: u64,
+    rows: usize,
+    chains: usize,
+    draws: usize,
+    #[serde(flatten)]
+    tuning: Tuning,
+    rows_visited: u64,
+    seconds: Seconds,
+    notes: Vec<String>,
+    bias: Option<Bias>,
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(flatten)]
+    findings: Map<String, Value>,
+}
+
+impl Serialize for Fit {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stored = Stored {
+            sampler: self.sampler,
+            seed: self.seed,
+            rows: self.rows,
+            chains: self.draws.chains().len(),
+            draws: self.draws.draws_per_chain(),
+            tuning: self.tuning,
+            rows_visited: self.rows_visited,
+            seconds: self.seconds,
+            notes: self.all_notes(),
+            bias: self.draws.facts.bias.clone(),
+            summary: self.summary.clone(),
+            findings: (self.findings.iter())
+                .map(|each| (each.key.clone(), each.value.clone()))
+                .collect(),
+        };
+        stored.serialize(serializer)
+    }
+}
+
+impl Fit {
+    /// Reads the finished run in the folder `path`, whichever release wrote it.
+    ///
+    /// # Errors
+    /// If the run is unfinished, or its summary or a chain's file is damaged. The error names the file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let file = path.join(RunFolder::SUMMARY);
+        if !file.exists() {
+            return Err(Error::Unfinished(path.display().to_string()));
+        }
+        let stored: Stored = crate::record::read_json(&file)?;
+        let mut draws = formats::read_draws(&[path], &Default::default())?.draws;
+        for (chain, values) in (1..).zip(draws.chains()) {
+            if values.nrows() != stored.draws {
+                let cause = format!(
+                    "it has {} of the run's {} draws",
+                    values.nrows(),
+                    stored.draws
+                );
+                return Err(Error::damaged(
+                    &path.join(RunFolder::chain_name(chain)),
+                    cause,
+                ));
+            }
+        }
+        draws.facts.bias = stored.bias;
+        let finding = |(key, value)| Finding {
+            key,
+            value,
+            text: None,
+        };
+        Ok(Self {
+            sampler: stored.sampler,
+            seed: stored.seed,
+            rows: stored.rows,
+            tuning: stored.tuning,
+            draws,
+            summary: stored.summary,
+            title: "Fit".into(),
+            facts: Vec::new(),
+            model_notes: Vec::new(),
+            notes: stored.notes,
+            findings: stored.findings.into_iter().map(finding).collect(),
+            rows_visited: stored.rows_visited,
+            seconds: stored.seconds,
+        })
+    }
+
+    /// Writes the draws, the report and the summary to `folder`, and so finishes its run.
+    ///
+    /// # Errors
+    /// If a file cannot be written.
+    pub fn write(&self, folder: &RunFolder) -> Result<(), Error> {
+        let header = RunHeader {
+            sampler: self.sampler.name().into(),
+            seed: self.seed,
+            warmup: self.tuning.warmup,
+            thin: self.tuning.thin,
+        };
+        folder.write_draws(&self.draws, &header)?;
+        folder.write_text(RunFolder::REPORT, &self.report())?;
+        Ok(folder.finish(self)?)
+    }
+
+    /// The report, as one HTML page: the verdict, every note and finding, the estimates and the plots.
+    ///
+    /// # Panics
+    /// If the draws or the summary have been replaced, so that they name different parameters.
+    pub fn report(&self) -> String {
+        let mut page = report::Page::new(&self.title, &self.draws, &self.summary);
+        let own = [
+            ("Sampler", self.sampler.name().into()),
+            ("Rows", self.rows.to_string()),
+            ("Chains", self.draws.chains().len().to_string()),
+            ("Draws per chain", self.draws.draws_per_chain().to_string()),
+            ("Seed", self.seed.to_string()),
+        ];
+        let own = own
+            .into_iter()
+            .filter(|(name, _)| *name != "Rows" || self.rows > 0);
+        page.facts = self
+            .facts
+            .iter()
+            .cloned()
+            .chain(own.map(|(name, value)| (name.into(), value)))
+            .collect();
+        page.notes = self.all_notes();
+        page.notes.extend(
+            self.describe_bias()
+                .into_iter()
+                .chain(self.sentences().cloned()),
+        );
+        page.render().expect("the summary is that of the draws")
+    }
+
+    fn all_notes(&self) -> Vec<String> {
+        [&self.model_notes[..], &self.notes].concat()
+    }
+
+    fn sentences(&self) -> impl Iterator<Item = &String> {
+        self.findings
+            .iter()
+            .filter_map(|finding| finding.text.as_ref())
+    }
+
+    fn describe_bias(&self) -> Option<String> {
+        let bias = self.draws.facts.bias.as_ref()?;
+        let mut line = format!(
+            "Step size {:.2e}, batches of {} rows.",
+            self.tuning.step_size?, self.tuning.batch_size?
+        );
+        if !bias.mean.is_empty() {
+            let largest = |biases: &[f64]| {
+                biases
+                    .iter()
+                    .fold(0.0, |most: f64, bias| most.max(bias.abs()))
+            };
+            let (mean, sd) = (largest(&bias.mean), 100.0 * largest(&bias.sd));
+            line +=
+                &format!(" Estimated bias: up to {mean:.3} sd in a mean and {sd:.1}% in an sd.");
+        }
+        Some(line)
+    }
+}
+
+impl fmt::Display for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.sampler.name())?;
+        if self.rows > 0 {
+            write!(f, " on {} rows", self.rows)?;
+        }
+        let (chains, draws) = (self.draws.chains().len(), self.draws.draws_per_chain());
+        let seconds = self.seconds.read + self.seconds.warmup + self.seconds.sampling;
+        writeln!(
+            f,
+            ": {chains} × {draws} draws, thinned by {}, seed {}, {seconds:.2} s",
+            self.tuning.thin, self.seed
+        )?;
+        if let Some(line) = self.describe_bias() {
+            writeln!(f, "{line}")?;
+        }
+        write!(f, "\n{}", self.summary)?;
+        self.sentences()
+            .try_for_each(|sentence| write!(f, "\n\n{sentence}"))
+    }
+}

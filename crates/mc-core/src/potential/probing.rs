@@ -1,0 +1,52 @@
+//! How much each row's gradient changes across a normal law, from its gradient at a few points.
+
+use ndarray::{Array2, ArrayView2, Axis, aview1, concatenate};
+
+use super::Potential;
+use crate::Stream;
+
+/// Pairs of opposite points. Six find a row's leverage within about a third.
+const PAIRS: usize = 6;
+/// Rows that share a matrix product, unless their changes would outgrow the cache.
+const BLOCK_CELLS: usize = 1 << 13;
+
+/// The default of [`Potential::sensitivities`].
+pub(super) fn sensitivities(
+    potential: &dyn Potential,
+    centre: &[f64],
+    directions: ArrayView2<'_, f64>,
+    rows: &[usize],
+    out: &mut [f64],
+) -> u64 {
+    let dimension = centre.len();
+    let mut rng = Stream::new(0, 0);
+    let signs = Array2::from_shape_simple_fn((PAIRS, directions.nrows()), || rng.normal().signum());
+    let signs = concatenate(Axis(0), &[signs.view(), (-&signs).view()]).expect("the widths agree");
+    let points = signs.dot(&directions) + aview1(centre);
+    let points: Vec<Vec<f64>> = points.outer_iter().map(|point| point.to_vec()).collect();
+    let each = points.len() * dimension;
+    let block = (BLOCK_CELLS / each).max(1);
+    let mut at_centre = vec![0.0; dimension];
+    let mut changes = vec![0.0; block * each];
+    for (out, rows) in out.chunks_mut(block).zip(rows.chunks(block)) {
+        for (changes, &row) in changes.chunks_exact_mut(each).zip(rows) {
+            at_centre.fill(0.0);
+            potential.add_row(centre, row, -1.0, &mut at_centre);
+            for (change, point) in changes.chunks_exact_mut(dimension).zip(&points) {
+                change.copy_from_slice(&at_centre);
+                potential.add_row(point, row, 1.0, change);
+            }
+        }
+        let changes = ArrayView2::from_shape((block * points.len(), dimension), &changes);
+        let white = changes
+            .expect("the buffer has this size")
+            .dot(&directions.t());
+        for (size, white) in out
+            .iter_mut()
+            .zip(white.axis_chunks_iter(Axis(0), points.len()))
+        {
+            *size = (white.fold(0.0, |sum, x| sum + x * x) / points.len() as f64).sqrt();
+        }
+    }
+    (rows.len() * (points.len() + 1)) as u64
+}

@@ -1,0 +1,307 @@
+//! The linear model with its coefficients integrated out.
+//!
+//! Given σ the coefficients are normal. In a basis V that makes both the design's Gram matrix and the prior's
+//! precision diagonal, with entries γⱼ and kⱼ, they are independent too, with precisions γⱼ / σ² + kⱼ. So the marginal
+//! density of ln σ costs O(d), and is tabulated whole: every mode gets its mass, whatever the table's shape.
+
+use mc_core::{Potential, Step, Stream};
+use mcmc::linalg::{Cholesky, symmetric_eigen};
+use ndarray::{Array1, Array2, Axis, aview1};
+use rayon::prelude::*;
+
+use super::tabulated::Tabulated;
+use super::{At, Glm};
+use crate::Error;
+
+/// Where the data give less than this share of a direction's precision, what they seem to give is rounding.
+const NO_DATA: f64 = 1e-13;
+/// The basis is made at a guess of ln σ, and made again if the mode is further from that than this.
+const FAR_GUESS: f64 = 3.0;
+const MOST_GUESSES: usize = 6;
+/// Steps to the least-squares point. The later ones remove the rounding of the first.
+const REFINEMENTS: usize = 2;
+/// The rows are summed in this many parts, whatever the number of threads.
+const PARTS: usize = 16;
+
+/// One direction of the basis, along which the least-squares point is at 0.
+#[derive(Clone, Copy, Debug)]
+struct Direction {
+    /// γ.
+    data: f64,
+    /// k.
+    prior: f64,
+    /// The slope of minus the log prior at 0.
+    pull: f64,
+}
+
+impl Direction {
+    /// Its term in minus the log marginal density, at 1 / σ² = `sharpness`.
+    fn potential(self, sharpness: f64) -> f64 {
+        let precision = self.data * sharpness + self.prior;
+        let gain = self.pull * self.pull / precision;
+        // The two forms differ by a constant, which would swamp the first where the prior is the stronger.
+        let misfit = if self.prior < 0.5 {
+            -gain
+        } else {
+            gain * self.data * sharpness / self.prior
+        };
+        0.5 * (precision.ln() + misfit)
+    }
+}
+
+/// An exact sampler for a [`Glm`] with the [`Linear`](crate::Linear) likelihood, whose draws are all but independent.
+///
+/// ```
+/// use models::{Collapsed, Design, GaussianPrior, Glm, Linear, LogNormal, Scaling};
+///
+/// let design = Design::from_rows(50, 1, |row, x| x[0] = row as f64)?;
+/// let responses: Vec<f64> = (0..50).map(|row| f64::from(2 * row + row % 2)).collect();
+/// let likelihood = Linear { sigma: LogNormal::new(1.0, 2.5)? };
+/// let model = Glm::new(likelihood, design, responses, Scaling::none(1, true), GaussianPrior::Raw(10.0))?;
+/// let sampler = Collapsed::new(&model, likelihood)?;
+/// let mut theta = sampler.centre();
+/// sampler.step(&mut theta, &mut mc_core::Stream::new(1, 0));
+/// assert!((theta[1] - 2.0).abs() < 0.03);
+/// # Ok::<(), models::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Collapsed {
+    marginal: Marginal,
+    table: Tabulated,
+}
+
+#[derive(Clone, Debug)]
+struct Marginal {
+    likelihood: crate::Linear,
+    /// The least-squares point. Where the data say nothing, it is the prior's mean.
+    point: Array1<f64>,
+    /// V, a column for each direction.
+    basis: Array2<f64>,
+    directions: Vec<Direction>,
+    /// The weighted sum of squared residuals at the point, and the sum of the weights.
+    squares: f64,
+    count: f64,
+}
+
+impl Marginal {
+    fn potential(&self, log_sigma: f64) -> f64 {
+        let sharpness = (-2.0 * log_sigma).exp();
+        let directions: f64 = self
+            .directions
+            .iter()
+            .map(|each| each.potential(sharpness))
+            .sum();
+        0.5 * self.squares * sharpness
+            + self.count * log_sigma
+            + directions
+            + self.likelihood.sigma.add(log_sigma, &mut 0.0)
+    }
+
+    /// The coefficients at `normals` sds from their mean given σ, and then ln σ.
+    fn theta(&self, log_sigma: f64, normals: &[f64]) -> Vec<f64> {
+        let sharpness = (-2.0 * log_sigma).exp();
+        let along = self
+            .directions
+            .iter()
+            .zip(normals)
+            .map(|(direction, normal)| {
+                let precision = direction.data * sharpness + direction.prior;
+                normal / precision.sqrt() - direction.pull / precision
+            });
+        let coefficients = self.basis.dot(&along.collect::<Array1<f64>>()) + &self.point;
+        coefficients.into_iter().chain([log_sigma]).collect()
+    }
+}
+
+/// The sums over a model's rows and its prior that the marginal is made of.
+struct Sums<'a> {
+    model: &'a Glm,
+    parts: Vec<(Vec<usize>, Array1<f64>)>,
+    gram: Array2<f64>,
+    precision: Array2<f64>,
+}
+
+impl<'a> Sums<'a> {
+    fn new(model: &'a Glm) -> Self {
+        let (rows, size) = (model.rows(), model.coefficients());
+        // Each part has a matrix of its own, so a wide model has few.
+        let count = (rows / (16 * size)).clamp(1, PARTS);
+        let part = |index: usize| {
+            let rows: Vec<_> = (index * rows / count..(index + 1) * rows / count).collect();
+            let weights = rows
+                .iter()
+                .map(|&row| model.observations.weight(row))
+                .collect();
+            (rows, weights)
+        };
+        let parts: Vec<(_, Array1<f64>)> = (0..count).map(part).collect();
+        let grams: Vec<_> = (parts.par_iter())
+            .map(|(rows, weights)| model.gram(rows, weights.view()))
+            .collect();
+        Self {
+            model,
+            parts,
+            gram: grams
+                .iter()
+                .fold(Array2::zeros((size, size)), |sum, gram| sum + gram),
+            precision: model.prior_precision(),
+        }
+    }
+
+    /// Σ w r² and Σ w r x for the residuals r at `point`. Centred rows keep the digits of a predictor far from 0.
+    fn residuals(&self, point: &Array1<f64>) -> (f64, Array1<f64>) {
+        let (model, observed) = (self.model, &self.model.observations);
+        let of_part = |(rows, weights): &(Vec<usize>, Array1<f64>)| {
+            let (mut squares, mut slope) = (0.0, Array1::zeros(point.len()));
+            let (mut scaled, mut buffer) = (vec![0.0; point.len()], Vec::new());
+            for (&row, weight) in rows.iter().zip(weights) {
+                model
+                    .scaling
+                    .scaled_row(model.design.row(row, &mut buffer), &mut scaled);
+                let fixed = model.scaling.origin() + observed.offset(row);
+                let residual = (observed.responses[row] - fixed) - aview1(&scaled).dot(point);
+                squares += weight * residual * residual;
+                slope.scaled_add(weight * residual, &aview1(&scaled));
+            }
+            (squares, slope)
+        };
+        let parts: Vec<_> = self.parts.par_iter().map(of_part).collect();
+        (parts.iter()).fold((0.0, Array1::zeros(point.len())), |sum, part| {
+            (sum.0 + part.0, sum.1 + &part.1)
+        })
+    }
+
+    fn prior_slope(&self, point: &Array1<f64>) -> Array1<f64> {
+        let mut slope = vec![0.0; point.len()];
+        self.model
+            .prior
+            .add(&self.model.scaling, At::Point(&point.to_vec()), &mut slope);
+        slope.into()
+    }
+
+    /// The marginal in the basis that whitens the posterior at `log_sigma`.
+    fn marginal(&self, likelihood: crate::Linear, log_sigma: f64) -> Option<Marginal> {
+        let variance = (2.0 * log_sigma).exp();
+        let whiten =
+            Cholesky::new((&self.gram / variance + &self.precision).view())?.inverse_lower();
+        let (shares, vectors) =
+            symmetric_eigen(whiten.dot(&self.precision).dot(&whiten.t()).view())?;
+        let basis = whiten.t().dot(&vectors);
+        let data = (self.gram.dot(&basis) * &basis).sum_axis(Axis(0));
+        // Rounding in the Gram matrix is in proportion to its diagonal, whatever cancels along a direction.
+        let rounding = self.gram.diag().dot(&basis.pow2()) * NO_DATA;
+        let data = ndarray::Zip::from(&data)
+            .and(&rounding)
+            .map_collect(|&data, &floor| if data > floor { data } else { 0.0 });
+        let mut point = Array1::zeros(shares.len());
+        let (mut squares, mut slope) = self.residuals(&point);
+        for _ in 0..REFINEMENTS {
+            let (by_data, by_prior) = (slope.dot(&basis), self.prior_slope(&point).dot(&basis));
+            let step = |j: usize| {
+                if data[j] > 0.0 {
+                    by_data[j] / data[j]
+                } else {
+                    -by_prior[j]
+                }
+            };
+            point += &basis.dot(&Array1::from_shape_fn(point.len(), step));
+            (squares, slope) = self.residuals(&point);
+        }
+        let pulls = self.prior_slope(&point).dot(&basis);
+        let direction = |j: usize| Direction {
+            data: data[j],
+            prior: if data[j] > 0.0 {
+                shares[j].max(0.0)
+            } else {
+                1.0
+            },
+            pull: pulls[j],
+        };
+        Some(Marginal {
+            likelihood,
+            directions: (0..point.len()).map(direction).collect(),
+            point,
+            basis,
+            squares,
+            count: self.parts.iter().map(|part| part.1.sum()).sum(),
+        })
+    }
+}
+
+impl Collapsed {
+    /// Reads the rows of `model` four times. `likelihood` must be the model's own.
+    ///
+    /// # Errors
+    /// If the model has other parameters than a linear one, or the prior is too weak to be told from rounding
+    /// where the data say nothing.
+    pub fn new(model: &Glm, likelihood: crate::Linear) -> Result<Self, Error> {
+        Error::check_size(
+            "parameters",
+            model.scaling.dimension() + 1,
+            model.dimension(),
+        )?;
+        let sums = Sums::new(model);
+        let mut guess = model.origin()[model.coefficients()];
+        let mut found = None;
+        for _ in 0..MOST_GUESSES {
+            let Some(marginal) = sums.marginal(likelihood, guess) else {
+                if found.is_some() {
+                    break;
+                }
+                // At a larger σ the prior counts for more, and is no longer lost in the data's rounding.
+                guess += 2.0 * FAR_GUESS;
+                continue;
+            };
+            let Some(table) = Tabulated::new(guess, |log_sigma| marginal.potential(log_sigma))
+            else {
+                break;
+            };
+            let last = std::mem::replace(&mut guess, table.mode());
+            found = Some(Self { marginal, table });
+            if (guess - last).abs() < FAR_GUESS {
+                break;
+            }
+        }
+        found.ok_or(Error::Improper)
+    }
+
+    /// The mode of ln σ that holds the most mass, after the coefficients' mean given it.
+    pub fn centre(&self) -> Vec<f64> {
+        self.marginal.theta(
+            self.table.mode(),
+            &vec![0.0; self.marginal.directions.len()],
+        )
+    }
+
+    /// A matrix A for which A Aᵀ is the coefficients' covariance given the σ of the [`centre`](Self::centre).
+    pub fn spread(&self) -> Array2<f64> {
+        let sharpness = (-2.0 * self.table.mode()).exp();
+        let sds = (self.marginal.directions.iter())
+            .map(|each| (each.data * sharpness + each.prior).sqrt().recip());
+        &self.marginal.basis * &sds.collect::<Array1<f64>>()
+    }
+
+    /// Proposes ln σ from its table, corrects for the table's coarseness by Metropolis-Hastings, and draws the
+    /// coefficients afresh. The log density recorded is that of ln σ.
+    ///
+    /// # Panics
+    /// If `theta` is not as long as the model's.
+    pub fn step(&self, theta: &mut [f64], rng: &mut Stream) -> Step {
+        let size = self.marginal.directions.len();
+        let (old, new) = (theta[size], self.table.draw(rng));
+        let excess =
+            |log_sigma| self.marginal.potential(log_sigma) - self.table.potential(log_sigma);
+        let log_ratio = excess(old) - excess(new);
+        let accepted = log_ratio > -rng.exponential();
+        let log_sigma = if accepted { new } else { old };
+        rng.fill_normal(&mut theta[..size]);
+        let drawn = self.marginal.theta(log_sigma, &theta[..size]);
+        theta.copy_from_slice(&drawn);
+        Step {
+            log_density: -self.marginal.potential(log_sigma),
+            acceptance: log_ratio.min(0.0).exp(),
+            accepted,
+            ..Step::default()
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The families of regression. Each is one file, and one row of [`TABLE`].
+
+mod counts;
+mod linear;
+mod logistic;
+mod negative_binomial;
+mod poisson;
+mod softmax;
+
+use diagnostics::Problem;
+use models::{AnyLikelihood, Collapsed, Glm, LogNormal, Observations};
+use ndarray::ArrayView2;
+use serde::{Deserialize, Serialize};
+
+use crate::predictive::{Noise, Prediction};
+
+/// The likelihood of a response given its linear predictor η.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Family {
+    /// A response with two values, whose event has probability 1 / (1 + exp(-η)).
+    Logistic,
+    /// A number that is normal about η, with an unknown sd `sigma`.
+    Linear,
+    /// A count whose mean and variance are μ = exposure × exp(η).
+    Poisson,
+    /// A count with that mean, and variance μ + μ² / `dispersion`.
+    NegativeBinomial,
+    /// A class k, with probability proportional to exp(ηₖ). The first class has η = 0.
+    Softmax,
+}
+
+/// Each family with its name, the kind of its response, the name of any positive parameter that follows the
+/// coefficients, and its rules.
+type Row = (
+    Family,
+    &'static str,
+    Response,
+    Option<&'static str>,
+    &'static dyn Rules,
+);
+
+#[rustfmt::skip]
+const TABLE: [Row; 5] = [
+    (Family::Logistic, "logistic", Response::Event, None, &logistic::Logistic),
+    (Family::Linear, "linear", Response::Number, Some("sigma"), &linear::Linear),
+    (Family::Poisson, "poisson", Response::Count, None, &poisson::Poisson),
+    (Family::NegativeBinomial, "negative-binomial", Response::Count, Some("dispersion"), &negative_binomial::NegativeBinomial),
+    (Family::Softmax, "softmax", Response::Class, None, &softmax::Softmax),
+];
+
+/// What a family's response is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Response {
+    /// One of two values, of which the second is the event.
+    Event,
+    /// One of several values, each but the first with a linear predictor of its own.
+    Class,
+    /// Any number.
+    Number,
+    /// A whole number from 0, which may have an exposure.
+    Count,
+}
+
+impl Family {
+    /// Every family.
+    pub fn all() -> impl Iterator<Item = Self> {
+        TABLE.iter().map(|row| row.0)
+    }
+
+    fn row(self) -> Row {
+        TABLE
+            .into_iter()
+            .find(|row| row.0 == self)
+            .expect("every family has a row")
+    }
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        self.row().1
+    }
+
+    /// What its response is.
+    pub fn response(self) -> Response {
+        self.row().2
+    }
+
+    /// The name of the positive parameter that follows the coefficients, if there is one.
+    pub(crate) fn extra(self) -> Option<&'static str> {
+        self.row().3
+    }
+
+    pub(crate) fn rules(self) -> &'static dyn Rules {
+        self.row().4
+    }
+
+    pub(crate) fn is_count(self) -> bool {
+        self.response() == Response::Count
+    }
+
+    pub(crate) fn has_classes(self) -> bool {
+        matches!(self.response(), Response::Event | Response::Class)
+    }
+}
+
+/// Where a table's linear predictor lies, and how widely.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Location {
+    /// The origin and unit of the sampler's coordinates. The unit is also the prior median of any extra parameter.
+    pub(crate) origin: f64,
+    pub(crate) unit: f64,
+    /// The linear predictor of a model with only an intercept.
+    pub(crate) centre: f64,
+    /// The size of a large effect, to which the default prior is scaled.
+    pub(crate) reach: f64,
+}
+
+impl Location {
+    /// That of log odds, or of a log rate, about 0.
+    const LOGARITHMIC: Self = Self {
+        origin: 0.0,
+        unit: 1.0,
+        centre: 0.0,
+        reach: 1.0,
+    };
+}
+
+/// All that sets one family apart.
+pub(crate) trait Rules: Sync {
+    /// The likelihood, for so many `classes` and with `extra` as the prior of any extra parameter.
+    fn likelihood(&self, classes: usize, extra: LogNormal) -> AnyLikelihood;
+
+    /// Where the linear predictor lies, or what is wrong with the response.
+    fn locate(&self, observations: &Observations, intercept: bool) -> Result<Location, String>;
+
+    /// One row's prediction, from `eta` as linear predictors by draws. There is none if it overflows.
+    fn predict(&self, eta: ArrayView2<'_, f64>, noise: &Noise) -> Option<Prediction>;
+
+    /// For a response that is a number, its expectation given the linear predictor.
+    fn mean(&self, eta: f64) -> Option<f64>;
+
+    /// The exact sampler, if the coefficients can be integrated out.
+    fn collapse(&self, model: &Glm, extra: LogNormal) -> Option<Result<Collapsed, models::Error>> {
+        let _ = (model, extra);
+        None
+    }
+
+    /// What the residuals at `mode` say against this family.
+    fn check(&self, model: &Glm, mode: &[f64]) -> Option<Problem> {
+        let _ = (model, mode);
+        None
+    }
+
+    /// What a reader should know of the `draws` of the extra parameter.
+    fn remark(&self, draws: &[f64]) -> Option<String> {
+        let _ = draws;
+        None
+    }
+}
+
+/// The sum of `term` over the rows, each counted as its weight says.
+pub(crate) fn total(observations: &Observations, term: impl Fn(usize) -> f64) -> f64 {
+    (0..observations.responses.len())
+        .map(|row| observations.weight(row) * term(row))
+        .sum()
+}

@@ -1,0 +1,101 @@
+//! The rows from which the default prior is scaled.
+
+use std::ops::Range;
+
+use mc_core::{Potential, Stream};
+use models::{ColumnSummary, Glm};
+
+/// A prior needs only rough scales, so this many rows do, or four for each term if that is more.
+const ROWS: usize = 4096;
+/// A column that is mostly one value brings up to this many of its other rows, if they can be had.
+const RARE_ROWS: usize = 32;
+
+/// All rows of a short table. Of a long one, an even sample, and enough rows of each rare column.
+pub(super) struct Sample {
+    pub(super) rows: Vec<usize>,
+    /// How many of them are the even sample.
+    pub(super) even: usize,
+}
+
+impl Sample {
+    /// `summaries` are those of the terms after the intercept.
+    pub(super) fn draw(model: &Glm, summaries: &[ColumnSummary]) -> Self {
+        let (all, columns) = (model.rows(), Vec::from_iter(model.scaling().columns()));
+        let count = ROWS.max(4 * columns.len()).min(all);
+        // A row at random from each stretch, since a fixed stride could keep step with a pattern in the table.
+        let mut rng = Stream::new(0, 0);
+        let mut rows: Vec<usize> = (0..count)
+            .map(|k| k * all / count + rng.below(all / count))
+            .collect();
+        let mut buffer = Vec::new();
+        // Any value of a rare column is almost surely the usual one.
+        let usual = model.design().row(rows[count / 2], &mut buffer).to_vec();
+        let mut wanted: Vec<(usize, usize)> = (columns.iter().zip(summaries))
+            .filter(|(_, summary)| count < all && summary.least < summary.most)
+            .map(|(&column, _)| (column, RARE_ROWS))
+            .collect();
+        let mut take = |row: usize| {
+            let (values, mut taken) = (model.design().row(row, &mut buffer), false);
+            wanted.retain_mut(|(column, missing)| {
+                let unusual = values[*column] != usual[*column];
+                taken |= unusual;
+                *missing -= usize::from(unusual);
+                *missing > 0
+            });
+            (taken, wanted.is_empty())
+        };
+        let mut enough = rows.iter().any(|&row| take(row).1);
+        for row in 0..all {
+            if enough {
+                break;
+            }
+            if rows[..count].binary_search(&row).is_err() {
+                let taken;
+                (taken, enough) = take(row);
+                rows.extend(taken.then_some(row));
+            }
+        }
+        Self { rows, even: count }
+    }
+
+    /// The runs of neighbouring `indicators` that are a category spelt out by hand: no row has two of them set, and
+    /// half of the rows or more have one.
+    pub(super) fn indicator_runs(
+        &self,
+        model: &Glm,
+        indicators: impl Iterator<Item = usize>,
+    ) -> Vec<Range<usize>> {
+        let (columns, first) = (
+            Vec::from_iter(model.scaling().columns()),
+            usize::from(model.scaling().has_intercept()),
+        );
+        let mut set_in: Vec<(usize, Vec<usize>)> =
+            indicators.map(|place| (place, Vec::new())).collect();
+        let mut buffer = Vec::new();
+        for (index, &row) in self.rows.iter().enumerate() {
+            let values = model.design().row(row, &mut buffer);
+            for (place, rows) in &mut set_in {
+                rows.extend((values[columns[*place - first]] != 0.0).then_some(index));
+            }
+        }
+        // Each run with the rows of the even sample that it covers, and for each row the last run that did.
+        let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
+        let mut covered_by = vec![0; self.rows.len()];
+        for (place, rows) in set_in {
+            let follows = runs.last().is_some_and(|run| run.0.end == place);
+            if !follows || rows.iter().any(|&index| covered_by[index] == runs.len()) {
+                runs.push((place..place, 0));
+            }
+            rows.iter()
+                .for_each(|&index| covered_by[index] = runs.len());
+            if let Some((places, covered)) = runs.last_mut() {
+                places.end += 1;
+                *covered += rows.partition_point(|&index| index < self.even);
+            }
+        }
+        runs.into_iter()
+            .filter(|(places, covered)| places.len() > 1 && 2 * covered >= self.even)
+            .map(|run| run.0)
+            .collect()
+    }
+}

@@ -1,0 +1,179 @@
+//! A regression as files and a [`Spec`]: what a run folder keeps to resume a fit, and to treat a new table as the
+//! fitted one was.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use formats::{Table, TableOptions};
+use inference::{Finding, Fit};
+use serde::{Deserialize, Serialize};
+
+use crate::{Encoding, Error, Regression, Spec};
+
+/// Where a regression comes from. It is the model's part of an [`inference::Record`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// The table. `-` is standard input.
+    pub data: PathBuf,
+    /// Any held-out rows to score.
+    pub test: Option<PathBuf>,
+    /// How both are read.
+    pub table: TableOptions,
+    /// The model.
+    pub spec: Spec,
+    /// What is known once the table has been read.
+    pub fitted: Option<Fitted>,
+}
+
+/// How a table became a model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fitted {
+    /// In hexadecimal, as many readers of JSON round large numbers.
+    fingerprint: String,
+    /// How many columns the table had, if they were known only by position.
+    unnamed_columns: Option<usize>,
+    /// What makes predictions.
+    pub encoding: Encoding,
+}
+
+/// How many columns `table` has, if they are known only by position.
+fn unnamed_columns(table: &Table) -> Option<usize> {
+    table.is_positional().then(|| table.names().len())
+}
+
+/// `path` as it can be found from any folder. Standard input stays `-`.
+fn anchored(path: &Path) -> PathBuf {
+    if path == Path::new("-") {
+        path.into()
+    } else {
+        std::path::absolute(path).unwrap_or_else(|_| path.into())
+    }
+}
+
+/// A model that has been read from its [`Source`], with any held-out rows.
+#[derive(Debug)]
+pub struct Prepared {
+    /// The model.
+    pub model: Regression,
+    title: String,
+    test: Option<Table>,
+    drop_missing: bool,
+    seconds: f64,
+}
+
+impl Source {
+    /// The model `spec` of the table at `data`, to be scored on any table at `test`.
+    pub fn new(data: &Path, test: Option<&Path>, table: TableOptions, spec: Spec) -> Self {
+        Self {
+            data: anchored(data),
+            test: test.map(anchored),
+            table,
+            spec,
+            fitted: None,
+        }
+    }
+
+    /// Says where the table is now.
+    pub fn move_to(&mut self, data: &Path) {
+        self.data = anchored(data);
+    }
+
+    /// Reads the tables and makes the model. If it is to be `stored`, its fingerprint is noted too, which takes
+    /// another pass over the rows.
+    ///
+    /// # Errors
+    /// As [`Regression::new`]; if the held-out rows cannot be scored; and [`Error::Changed`] if the table is not the
+    /// one that was read before.
+    pub fn prepare(&mut self, stored: bool) -> Result<Prepared, Error> {
+        let began = Instant::now();
+        let table = formats::read_table(&self.data, &self.table)?;
+        let unnamed_columns = unnamed_columns(&table);
+        let model = Regression::new(table, &self.spec)?;
+        let fingerprint = if stored {
+            format!("{:016x}", model.fingerprint())
+        } else {
+            String::new()
+        };
+        if stored
+            && self
+                .fitted
+                .as_ref()
+                .is_some_and(|before| before.fingerprint != fingerprint)
+        {
+            return Err(Error::Changed(self.data.display().to_string()));
+        }
+        let fitted = self.fitted.insert(Fitted {
+            fingerprint,
+            unnamed_columns,
+            encoding: model.encoding().clone(),
+        });
+        let test = self
+            .test
+            .as_ref()
+            .map(|path| fitted.read_table(path, &self.table))
+            .transpose()?;
+        if let Some(test) = &test {
+            model
+                .encoding()
+                .check_held_out(test, self.spec.drop_missing)?;
+        }
+        Ok(Prepared {
+            model,
+            title: format!(
+                "Fit to {}",
+                self.data.file_name().unwrap_or_default().display()
+            ),
+            test,
+            drop_missing: self.spec.drop_missing,
+            seconds: began.elapsed().as_secs_f64(),
+        })
+    }
+}
+
+impl Prepared {
+    /// Gives `fit` its title, the time spent in reading, and the score on any held-out rows.
+    ///
+    /// # Errors
+    /// If a held-out row's prediction overflows. The fit is then complete but for the score.
+    pub fn complete(&self, fit: &mut Fit) -> Result<(), Error> {
+        fit.title.clone_from(&self.title);
+        fit.seconds.read = self.seconds;
+        if let Some(test) = &self.test {
+            let score = self
+                .model
+                .encoding()
+                .score(&fit.draws, test, self.drop_missing)?;
+            fit.findings.retain(|finding| finding.key != "test");
+            let value = serde_json::to_value(&score).unwrap_or_default();
+            fit.findings.push(Finding {
+                key: "test".into(),
+                value,
+                text: Some(score.to_string()),
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Fitted {
+    /// Reads another table for this model.
+    ///
+    /// # Errors
+    /// If it cannot be read, or its unnamed columns are not in the places of the fitted table's.
+    pub fn read_table(&self, path: &Path, options: &TableOptions) -> Result<Table, Error> {
+        let table = formats::read_table(path, options)?;
+        // Without names, a column left out would silently shift those after it.
+        if let (Some(fitted), Some(found)) = (self.unnamed_columns, unnamed_columns(&table)) {
+            let lacks_last_response =
+                found + 1 == fitted && self.encoding.response == format!("V{fitted}");
+            if found != fitted && !lacks_last_response {
+                let cause = format!(
+                    "it has {found} unnamed columns, but the fitted table had {fitted}; keep each column in its place, the response's too"
+                );
+                return Err(Error::data(&table, cause));
+            }
+        }
+        Ok(table)
+    }
+}

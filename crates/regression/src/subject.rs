@@ -1,0 +1,143 @@
+//! A regression as `inference` fits it, and what it has to say of the result.
+
+use inference::{Finding, Fit, Gradients, Options, OwnSampler, Ranks, Status, Subject, Supervisor};
+use langevin::{Laplace, Potential};
+use mc_core::{Step, Stream};
+use mcmc::Metric;
+use models::Collapsed;
+
+use crate::checks::Influence;
+use crate::{Error, Regression};
+
+/// The linear family's own sampler.
+#[derive(Debug)]
+pub(crate) struct Exact(pub(crate) Collapsed);
+
+impl OwnSampler for Exact {
+    fn centre(&self) -> Vec<f64> {
+        self.0.centre()
+    }
+
+    fn step(&self, theta: &mut [f64], rng: &mut Stream) -> Step {
+        self.0.step(theta, rng)
+    }
+}
+
+impl Subject for Regression {
+    fn potential(&self) -> &dyn Potential {
+        &self.glm
+    }
+
+    fn gradients(&self) -> Gradients {
+        Gradients::Trusted
+    }
+
+    fn mode(&self) -> Option<&Laplace> {
+        self.mode.as_ref()
+    }
+
+    fn own_sampler(&self) -> Option<&dyn OwnSampler> {
+        self.exact.as_ref().map(|exact| exact as &dyn OwnSampler)
+    }
+
+    fn units(&self) -> Metric {
+        Metric::from_factor(self.glm.jacobian_from_raw()).unwrap_or_default()
+    }
+
+    fn fingerprint(&self) -> Option<u64> {
+        Some(self.fingerprint())
+    }
+
+    fn review(&self, fit: &mut Fit) {
+        let (encoding, rules) = (self.encoding(), self.encoding().family.rules());
+        fit.model_notes = self.notes().to_vec();
+        fit.facts = vec![
+            ("Family".into(), encoding.family.name().into()),
+            ("Model".into(), encoding.formula()),
+        ];
+        fit.rows_visited += self.rows_visited;
+        let centre = match (&self.exact, &self.mode) {
+            (Some(Exact(exact)), _) => Some((exact.centre(), exact.spread())),
+            (None, Some(laplace)) => Some((
+                laplace.mode.clone(),
+                laplace.metric.factor(laplace.mode.len()),
+            )),
+            (None, None) => None,
+        };
+        let mut influence = Influence::default();
+        if let Some((mode, root)) = &centre {
+            influence = Influence::measure(&self.glm, encoding, mode, root, &mut fit.rows_visited);
+            for problem in influence
+                .problem
+                .into_iter()
+                .chain(rules.check(&self.glm, mode))
+            {
+                fit.summary.verdict.push(problem);
+            }
+        } else {
+            influence
+                .notes
+                .push("No mode was found, so the prior's influence was not measured.".into());
+        }
+        let extra = encoding
+            .family
+            .extra()
+            .and_then(|name| fit.draws.pooled(name));
+        influence
+            .notes
+            .extend(extra.and_then(|draws| rules.remark(&draws.to_vec())));
+        fit.notes.splice(..0, influence.notes);
+        let shifts = self
+            .names()
+            .iter()
+            .zip(influence.shifts)
+            .map(|(name, shift)| (name.clone(), shift.into()));
+        for (key, value) in [
+            ("test", serde_json::Value::Null),
+            ("prior_shift", serde_json::Value::Object(shifts.collect())),
+        ] {
+            fit.findings.push(Finding {
+                key: key.into(),
+                value,
+                text: None,
+            });
+        }
+    }
+}
+
+impl Regression {
+    /// Samples the posterior and summarises it, as [`inference::fit`] does with no folder and no progress bar. Read
+    /// `summary.verdict` before trusting the numbers.
+    ///
+    /// # Errors
+    /// If the options make no sense, or a step size given is unstable.
+    pub fn fit(&self, options: &Options) -> Result<Fit, Error> {
+        self.fit_supervised(options, &mut |_: Status| (), None)
+    }
+
+    /// As [`inference::fit_supervised`].
+    ///
+    /// ```
+    /// use regression::{Family, FitOptions, Journal, Regression, Spec};
+    ///
+    /// # let place = tempfile::tempdir()?;
+    /// let (table, _) = regression::simulate_table(200, 2, 1)?;
+    /// let model = Regression::new(table, &Spec::new(Family::Logistic, "y"))?;
+    /// // After an interruption, `RunFolder::open` takes the place of `create`.
+    /// let folder = formats::RunFolder::create(place.path(), false)?;
+    /// let mut journal = Journal::new(&folder, std::time::Duration::from_secs(5))?;
+    /// assert!(model.fit_supervised(&FitOptions::new(1), &mut journal, None)?.summary.verdict.ok);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit); and if the supervisor stops the fit, fails to save, or has another fit's checkpoint.
+    pub fn fit_supervised(
+        &self,
+        options: &Options,
+        supervisor: &mut dyn Supervisor,
+        ranks: Ranks<'_>,
+    ) -> Result<Fit, Error> {
+        Ok(inference::fit_supervised(self, options, supervisor, ranks)?)
+    }
+}
