@@ -77,7 +77,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     // A fit judges its parameters alone, and its folder must get the verdict that it did.
     let is_run = args.files.iter().all(|path| path.is_dir());
     let shown = if is_run {
-        file.draws.clone()
+        std::borrow::Cow::Borrowed(&file.draws)
     } else {
         file.with_log_density()
     };
