@@ -6,11 +6,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
+use diagnostics::stein::Check;
 use diagnostics::{Draws, Problem, ProblemKind, Summary, Verdict};
 use formats::{DrawsFile, DrawsOptions};
 use serde::Serialize;
 
-use self::stein::Stein;
 use crate::output::{Output, note};
 
 #[derive(clap::Args)]
@@ -95,14 +95,19 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         _ => diagnostics::summarize(&shown.skip(burn_in)),
     };
     carry_problems(&file, burn_in, &mut summary.verdict)?;
-    let stein = scores.map(|scores| Stein::new(args, &file, &scores, burn_in));
+    let stein = scores.map(|scores| stein::check(args, &file, &scores, burn_in));
     let stein = stein.transpose()?;
-    if let Some(problem) = stein.as_ref().and_then(Stein::problem) {
-        summary.verdict.push(problem);
-    }
+    summary
+        .verdict
+        .extend(stein.as_ref().and_then(Check::problem));
     let outcome = Outcome {
         chains: shown.chains().len(),
         draws: length - burn_in,
+        longest: shown
+            .chains()
+            .iter()
+            .map(|chain| chain.nrows() - burn_in)
+            .fold(0, usize::max),
         warmup: file.warmup.as_ref().map_or(0, Draws::draws_per_chain),
         burn_in,
         notes: &file.notes,
@@ -184,11 +189,13 @@ fn carry_problems(file: &DrawsFile, burn_in: usize, verdict: &mut Verdict) -> Re
 struct Outcome<'a> {
     chains: usize,
     draws: usize,
+    #[serde(skip)]
+    longest: usize,
     warmup: usize,
     burn_in: usize,
     notes: &'a [String],
     #[serde(flatten)]
-    stein: Option<Stein>,
+    stein: Option<Check>,
     #[serde(flatten)]
     summary: Summary,
 }
@@ -196,16 +203,17 @@ struct Outcome<'a> {
 impl Outcome<'_> {
     /// The lines above the table, on the terminal and in the report.
     fn facts(&self) -> Vec<(String, String)> {
-        let mut facts = vec![(
-            "Chains × draws",
-            format!("{} × {}", self.chains, self.draws),
-        )];
+        let mut size = format!("{} × {}", self.chains, self.draws);
+        if self.longest > self.draws {
+            size += &format!(" to {}", self.longest);
+        }
+        let mut facts = vec![("Chains × draws", size)];
         for (label, count) in [("Warm-up", self.warmup), ("Burn-in", self.burn_in)] {
             if count > 0 {
                 facts.push((label, format!("{count} draws dropped from each chain")));
             }
         }
-        facts.extend(self.stein.iter().flat_map(Stein::facts));
+        facts.extend(self.stein.iter().flat_map(stein::facts));
         (facts.into_iter().map(|(label, fact)| (label.into(), fact))).collect()
     }
 }

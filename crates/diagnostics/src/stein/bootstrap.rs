@@ -23,7 +23,8 @@ const BLOCK_TIMES: [f64; 3] = [10.0, 7.0, 4.0];
 ///
 /// Chains are cut into blocks several autocorrelation times long. The statistic leaves out pairs
 /// within a block and between neighbouring blocks of a chain, whose dependence would pass for bias.
-/// The wild bootstrap finds its null law by giving each block a random sign.
+/// The wild bootstrap finds its null law by giving each block a random sign. Hard edges are first moved
+/// to infinity, as by [`Sample::without_edges`](super::Sample::without_edges).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Test {
@@ -35,6 +36,9 @@ pub struct Test {
     pub autocorrelation_time: f64,
     /// The number of blocks.
     pub blocks: usize,
+    /// The columns that end at a hard edge.
+    #[serde(default)]
+    pub edges: Vec<usize>,
 }
 
 /// Runs of consecutive draws that are nearly independent of each other.
@@ -44,6 +48,7 @@ pub(super) struct Blocks {
     continues: Vec<bool>,
     masses: Vec<f64>,
     time: f64,
+    edges: Vec<usize>,
 }
 
 impl Blocks {
@@ -83,6 +88,7 @@ impl Blocks {
             continues,
             masses,
             time,
+            edges: points.edges.clone().unwrap_or_default(),
         }
     }
 
@@ -126,6 +132,7 @@ impl Blocks {
             p_value: as_large as f64 / totals.len() as f64,
             autocorrelation_time: self.time,
             blocks: self.ranges.len(),
+            edges: self.edges.clone(),
         }
     }
 }

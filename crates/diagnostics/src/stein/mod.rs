@@ -2,25 +2,28 @@
 //!
 //! R-hat and ESS compare draws with each other, so they pass a sampler that converges to the wrong
 //! law. A Stein discrepancy averages functions whose mean under π is zero, and sees that bias.
-//! [`Sample`] gives the kernel discrepancy in quadratic time, and [`Polynomial`] a coarser one in
-//! linear time. Both need a smooth density on all of ℝᵈ, and neither sees a missed mode.
+//! [`Check`] makes a verdict of it. Beneath that, [`Sample`] gives the kernel discrepancy in quadratic
+//! time, and [`Polynomial`] a coarser one in linear time. None of them sees a missed mode.
 //!
 //! ```
-//! use diagnostics::stein::{self, Sample, Scale};
+//! use diagnostics::{Draws, ProblemKind, ndarray::Array2, stein::Check, summarize};
 //!
 //! let normal = mc_core::with_gradient(|x, gradient| {
 //!     gradient[0] = -x[0];
 //!     -0.5 * x[0] * x[0]
 //! });
 //! let mut rng = mc_core::Stream::new(1, 0);
-//! let too_wide = ndarray::Array2::from_shape_fn((2000, 1), |_| 1.3 * rng.normal());
-//! let scores = stein::scores(&normal, too_wide.view());
-//! let sample = Sample::new(too_wide.view(), scores.view(), Scale::default())?;
-//! assert!(sample.ksd() > 0.1 && sample.test(1)?.p_value < 0.01);
-//! # Ok::<(), stein::Error>(())
+//! let too_wide = Draws::new(["x"], vec![Array2::from_shape_fn((2000, 1), |_| 1.3 * rng.normal())])?;
+//! let mut verdict = summarize(&too_wide).verdict;
+//! assert!(verdict.ok);
+//! verdict.extend(Check::against(&too_wide, &normal, 1)?.problem());
+//! assert!(verdict.has(ProblemKind::Bias));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod bootstrap;
+mod check;
+mod edges;
 mod error;
 mod kernel;
 mod points;
@@ -34,6 +37,7 @@ use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
 pub use bootstrap::Test;
+pub use check::{Check, Options};
 pub use error::Error;
 pub use polynomial::Polynomial;
 pub use sample::Sample;

@@ -18,6 +18,39 @@ pub(super) struct Points {
     pub(super) weights: Vec<f64>,
     pub(super) chain_lengths: Vec<usize>,
     pub(super) scale: Vec<f64>,
+    /// What was taken from each coordinate before it was scaled.
+    pub(super) centre: Vec<f64>,
+    /// The columns whose hard edges were moved to infinity, once that has been done.
+    pub(super) edges: Option<Vec<usize>>,
+}
+
+/// Whether `scores` have a row for each draw, and their columns in the same order.
+pub(super) fn check_shapes(draws: &Draws, scores: &Draws) -> Result<(), Error> {
+    if draws.chains().len() != scores.chains().len() {
+        return Err(Error::Chains {
+            draws: draws.chains().len(),
+            scores: scores.chains().len(),
+        });
+    }
+    // Scores may have names of their own, but a shared name must mean the same column.
+    let names: std::collections::HashSet<_> = draws.names().iter().collect();
+    let mut pairs = draws.names().iter().zip(scores.names());
+    if let Some((_, name)) = pairs.find(|(own, name)| own != name && names.contains(name)) {
+        return Err(Error::Order { name: name.clone() });
+    }
+    let mut chains = draws.chains().iter().zip(scores.chains()).enumerate();
+    chains.try_for_each(|(chain, (x, scores))| check_shape(chain, x.dim(), scores.dim()))
+}
+
+fn check_shape(chain: usize, draws: (usize, usize), scores: (usize, usize)) -> Result<(), Error> {
+    if draws != scores {
+        return Err(Error::Shape {
+            chain,
+            draws,
+            scores,
+        });
+    }
+    Ok(())
 }
 
 impl Points {
@@ -26,23 +59,13 @@ impl Points {
         scores: ArrayView2<'_, f64>,
         scale: Scale,
     ) -> Result<Self, Error> {
+        check_shape(0, draws.dim(), scores.dim())?;
         let names = Draws::default_names(draws.ncols());
         Self::new(&[(draws.view(), scores.view())], &names, scale)
     }
 
     pub(super) fn from_draws(draws: &Draws, scores: &Draws, scale: Scale) -> Result<Self, Error> {
-        if draws.chains().len() != scores.chains().len() {
-            return Err(Error::Chains {
-                draws: draws.chains().len(),
-                scores: scores.chains().len(),
-            });
-        }
-        // Scores may have names of their own, but a shared name must mean the same column.
-        let names: std::collections::HashSet<_> = draws.names().iter().collect();
-        let mut pairs = draws.names().iter().zip(scores.names());
-        if let Some((_, name)) = pairs.find(|(own, name)| own != name && names.contains(name)) {
-            return Err(Error::Order { name: name.clone() });
-        }
+        check_shapes(draws, scores)?;
         let chains = draws.chains().iter().zip(scores.chains());
         let chains: Vec<_> = chains
             .map(|(x, scores)| (x.view(), scores.view()))
@@ -58,13 +81,6 @@ impl Points {
         let mut x = Array2::zeros((0, names.len()));
         let mut scores = x.clone();
         for (chain, (own_x, own_scores)) in chains.iter().enumerate() {
-            if own_x.dim() != own_scores.dim() {
-                return Err(Error::Shape {
-                    chain,
-                    draws: own_x.dim(),
-                    scores: own_scores.dim(),
-                });
-            }
             for (what, values, all) in [
                 ("value", own_x.view(), &mut x),
                 ("score", own_scores.view(), &mut scores),
@@ -89,12 +105,14 @@ impl Points {
             return Err(Error::Empty);
         }
         let scale = scale.lengths(x.view(), names)?;
+        let mut centres = Vec::new();
         for (column, length) in scale.iter().enumerate() {
             let (mut x, mut scores) = (x.column_mut(column), scores.column_mut(column));
             // Unlike the mean, the median stays among the draws when one of them is far away.
             let centre = median(&mut x.to_vec());
             x.mapv_inplace(|value| (value - centre) / length);
             scores *= *length;
+            centres.push(centre);
             if !x.iter().chain(&scores).all(|value| value.abs() <= LARGEST) {
                 return Err(Error::Overflow {
                     name: names[column].clone(),
@@ -108,6 +126,8 @@ impl Points {
             scores,
             chain_lengths,
             scale,
+            centre: centres,
+            edges: None,
         })
     }
 

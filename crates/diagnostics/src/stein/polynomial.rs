@@ -68,6 +68,11 @@ impl Polynomial {
         Ok(Self::centred(self.points))
     }
 
+    /// Moves hard edges to infinity, as [`Sample::without_edges`](super::Sample::without_edges) does.
+    pub fn without_edges(self) -> Self {
+        Self::centred(self.points.without_edges())
+    }
+
     /// The Euclidean norm of the terms' weighted means.
     pub fn discrepancy(&self) -> f64 {
         let draws = self.points.len();
@@ -85,6 +90,9 @@ impl Polynomial {
     /// # Errors
     /// If the run is too short for its autocorrelation.
     pub fn test(&self, seed: u64) -> Result<Test, Error> {
+        if self.points.edges.is_none() {
+            return self.clone().without_edges().test(seed);
+        }
         let blocks = Blocks::choose(&self.points)?;
         let sums = self.sums(&blocks.ranges);
         Ok(blocks.test(sums.dot(&sums.t()), seed))
@@ -94,6 +102,9 @@ impl Polynomial {
         let weights = aview1(&points.weights);
         let mean: Array1<f64> = weights.dot(&points.x) / weights.sum();
         points.x -= &mean;
+        for ((centre, length), mean) in points.centre.iter_mut().zip(&points.scale).zip(mean) {
+            *centre += length * mean;
+        }
         Self { points }
     }
 

@@ -59,6 +59,15 @@ impl Sample {
         Ok(self)
     }
 
+    /// Stretches each coordinate whose draws stop abruptly, so that its edge lies at infinity. Only then
+    /// does the discrepancy of exact draws fall to 0. It finds bounds on single parameters, and those
+    /// between the neighbours in an ordered vector. [`test`](Self::test) does this by itself.
+    pub fn without_edges(self) -> Self {
+        Self {
+            points: self.points.without_edges(),
+        }
+    }
+
     /// The length used for each coordinate. [`Scale::Fixed`] of it puts another run on this scale.
     pub fn scale(&self) -> &[f64] {
         &self.points.scale
@@ -98,6 +107,9 @@ impl Sample {
     /// # Errors
     /// If the run is too short for its autocorrelation.
     pub fn test(&self, seed: u64) -> Result<Test, Error> {
+        if self.points.edges.is_none() {
+            return self.clone().without_edges().test(seed);
+        }
         let blocks = Blocks::choose(&self.points)?;
         let (weights, count) = (&self.points.weights, blocks.ranges.len());
         let block_of = |draw: usize| blocks.ranges.partition_point(|block| block.end <= draw);

@@ -1,6 +1,7 @@
 //! Stein discrepancies against their definitions, and their tests against known samplers.
 
 mod calibration;
+mod edges;
 mod input;
 mod tuning;
 mod values;
