@@ -1,6 +1,23 @@
 //! The base of Ergodic: random streams, estimators with standard errors, the traits that models
 //! and samplers meet at, and the one driver that runs every sampler.
 //!
+//! An expectation takes a way to draw and a function, and an integral a box. Either comes with its error:
+//!
+//! ```
+//! use mc_core::{MonteCarlo, Points};
+//!
+//! // E cos Z for a standard normal Z, with as many draws as an error of 0.1% takes.
+//! let mean = MonteCarlo::new(1).until_relative(1e-3).expectation(|rng| rng.normal(), |z| z.cos())?;
+//! println!("{mean}, in {:?}", mean.interval());
+//! assert!(mean.caution.is_none() && (mean.value - 0.606_531).abs() < 4.0 * mean.standard_error);
+//!
+//! // Evenly placed points do far better on a smooth integrand.
+//! let run = MonteCarlo::new(1).points(Points::Sobol);
+//! let integral = run.integrate(&[0.0..1.0, 0.0..1.0], |x| x[0] * x[1])?;
+//! assert!((integral.value - 0.25).abs() < 1e-5 && integral.standard_error < 1e-5);
+//! # Ok::<(), mc_core::EstimateError>(())
+//! ```
+//!
 //! | To | Use |
 //! |---|---|
 //! | Draw reproducible random numbers | [`Stream`] |

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, EstimateError, require_draws};
+use super::{Estimate, EstimateError, Moments, require_draws};
 
 /// Between this many batches and twice as many are kept, so the error is known to about 8%.
 const BATCHES: usize = 64;
@@ -120,7 +120,7 @@ impl BatchMeans {
         self.batches.len() as u64 * self.batch_length + self.open.count + self.loose.count
     }
 
-    /// The mean and its standard error.
+    /// The mean and its standard error, with a caution if that rests on a handful of batches.
     ///
     /// # Errors
     /// With fewer than 64 draws, one that is not finite, all the same, or a run too short for its correlation.
@@ -149,6 +149,7 @@ impl BatchMeans {
         let estimate = Estimate::new(self.origin + total / draws as f64, length * variance, draws)?;
         Ok(Estimate {
             degrees_of_freedom: batches - 1.0,
+            caution: Moments::of(&self.batches).few_draws_matter(),
             ..estimate
         })
     }

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, EstimateError, require_draws, sample_covariance};
+use super::{Estimate, EstimateError, few_draws_matter, require_draws, sample_covariance};
 
 /// Sums over draws of products of x and y, each about its mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,14 +128,17 @@ impl Covariance {
         self.count
     }
 
-    /// The mean of coordinate `i`, counted from 0.
+    /// The mean of coordinate `i`, counted from 0, with a caution if its error rests on a handful of draws.
     ///
     /// # Errors
     /// With fewer than two draws, one that is not finite, or no such coordinate.
     pub fn mean(&self, i: usize) -> Result<Estimate, EstimateError> {
         require_draws(2, self.count)?;
-        let variance = self.pair(i, i)?.xx / (self.count - 1) as f64;
-        Estimate::new(self.means[i], variance, self.count)
+        let pair = self.pair(i, i)?;
+        Ok(Estimate {
+            caution: few_draws_matter(pair.xx, pair.xxyy, self.count),
+            ..Estimate::new(self.means[i], pair.xx / (self.count - 1) as f64, self.count)?
+        })
     }
 
     /// The covariance of coordinates `i` and `j`, with divisor n - 1.

@@ -28,7 +28,7 @@ pub struct Estimate {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Caution {
-    /// Under 10 draws (30 in a long run) make up the variance: an event is rare, or the tail is heavy.
+    /// Too few draws make up the variance, such as under 10 for a mean (30 in a long run): an event is rare, or the tail is heavy.
     #[error(
         "a handful of draws decide the error, so it may be far too small; draw more, or use importance sampling"
     )]

@@ -11,6 +11,11 @@ pub use moments::Moments;
 
 pub use estimate::{Caution, Estimate};
 
+/// Twice the exponential law's. With a higher kurtosis, the error of a variance holds only in a long run.
+const MOST_KURTOSIS: f64 = 18.0;
+/// With this many draws making up a variance, it is known to about 7%.
+const ENOUGH_FOR_A_VARIANCE: f64 = 200.0;
+
 /// Why there is no estimate.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -74,16 +79,28 @@ fn require_draws(needed: u64, found: u64) -> Result<(), EstimateError> {
     }
 }
 
+/// A caution for a mean of `count` draws, from the sums of their deviations' `squares` and `fourths`.
+///
+/// (Σ d²)² / Σ d⁴ counts the draws that make up the variance. It is n / 3 for normal ones. Without a variance it stays
+/// small however long the run, so a long run must show more.
+fn few_draws_matter(squares: f64, fourths: f64, count: u64) -> Option<Caution> {
+    let count = count as f64;
+    let few = squares / fourths * squares < count.cbrt().clamp(10.0, 30.0).min(count / 10.0);
+    few.then_some(Caution::FewDrawsMatter)
+}
+
 /// The sample covariance and its error, from n draws' central sums Σxy, Σx², Σy² and Σx²y².
 ///
-/// Its variance is (μ₂₂ - μ₁₁² + (μ₁₁² + μ₂₀ μ₀₂) / (n - 1)) / n.
+/// Its variance is (μ₂₂ - μ₁₁² + (μ₁₁² + μ₂₀ μ₀₂) / (n - 1)) / n. That rests on fourth powers, so more draws must make
+/// it up than for a mean.
 fn sample_covariance(sums: [f64; 4], draws: u64) -> Result<Estimate, EstimateError> {
     require_draws(3, draws)?;
     let n = draws as f64;
     let [xy, xx, yy, xxyy] = sums.map(|sum| sum / n);
-    Estimate::new(
-        sums[0] / (n - 1.0),
-        xxyy - xy * xy + (xy * xy + xx * yy) / (n - 1.0),
-        draws,
-    )
+    let variance = xxyy - xy * xy + (xy * xy + xx * yy) / (n - 1.0);
+    let few = n * xx / xxyy * yy < (n / MOST_KURTOSIS).min(ENOUGH_FOR_A_VARIANCE);
+    Ok(Estimate {
+        caution: few.then_some(Caution::FewDrawsMatter),
+        ..Estimate::new(sums[0] / (n - 1.0), variance, draws)?
+    })
 }

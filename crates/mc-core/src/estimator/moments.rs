@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caution, Estimate, EstimateError, require_draws, sample_covariance};
+use super::{Caution, Estimate, EstimateError, few_draws_matter, require_draws, sample_covariance};
 use crate::simd::{self, Lanes, Simd, WithSimd};
 
 /// The running mean and variance of independent numbers. For a Markov chain, use
@@ -105,12 +105,8 @@ impl Moments {
         })
     }
 
-    fn few_draws_matter(&self) -> Option<Caution> {
-        // (Σ d²)² / Σ d⁴ counts the draws that make up the variance. It is n / 3 for normal ones.
-        // Without a variance it stays small however long the run, so a long run must show more.
-        let ([squares, _, fourths], count) = (self.sums, self.count as f64);
-        let few = squares / fourths * squares < count.cbrt().clamp(10.0, 30.0).min(count / 10.0);
-        few.then_some(Caution::FewDrawsMatter)
+    pub(super) fn few_draws_matter(&self) -> Option<Caution> {
+        few_draws_matter(self.sums[0], self.sums[2], self.count)
     }
 
     /// The mean of values that a variance reduction made from the draws in `plain`.
@@ -153,7 +149,7 @@ impl Moments {
     }
 
     /// The variance s², with divisor n - 1. Its error comes from the fourth moment, so it does not
-    /// assume normal draws.
+    /// assume normal draws. It has a caution if the tail is too long for that moment to be known.
     ///
     /// # Errors
     /// With fewer than three draws, or one that is not finite.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::jumps::Search;
 use super::map::Map;
 use super::{CHUNK, LANES, MonteCarlo, Sobol, advance, in_chunks, pooled, require_finite};
 use crate::simd::{self, Simd, WithSimd};
@@ -19,10 +20,12 @@ pub enum Points {
     /// In pairs that mirror each other through the centre, which cancels the integrand's odd part.
     Antithetic,
     /// One in each cell of the finest grid that the draws allow. On a smooth integrand the error falls as
-    /// n^(-½ - 1/d). The error comes from 32 independent repeats.
+    /// n^(-½ - 1/d). The error comes from 32 independent repeats, and from a search for jumps that all of
+    /// them could miss.
     Stratified,
     /// Sobol's sequence under 32 independent nested scramblings, in up to 1000 dimensions. On a smooth
-    /// integrand the error falls almost as n^-3/2. The draws are rounded down to a power of two.
+    /// integrand the error falls almost as n^-3/2. The draws are rounded down to a power of two. The error is
+    /// found as for stratified points.
     Sobol,
 }
 
@@ -134,6 +137,15 @@ impl<F: Fn(&[f64], &mut [f64]) + Sync> Integrand<F> {
         {
             (self.f)(x, out);
         }
+    }
+
+    /// Writes the outputs at one point of the unit cube, and returns the map's Jacobian there.
+    fn probe(&self, point: &[f64], values: &mut [f64]) -> f64 {
+        let mut point = point.to_vec();
+        let jacobian = self.map.as_ref().map_or(1.0, |map| map.apply(&mut point));
+        self.domain.place(&mut point);
+        (self.f)(&point, values);
+        jacobian
     }
 
     /// Adds to `moments` the outputs at `count` points that `place` writes in the unit cube.
@@ -284,9 +296,10 @@ impl MonteCarlo {
                     }
                 },
             )?;
+            let single = |k: usize| pooled(lanes.iter().map(|lane| &lane.1[k]));
             let estimate = |k: usize| {
-                let single = pooled(lanes.iter().map(|lane| &lane.1[k]));
-                let found = match self.points {
+                let single = single(k);
+                Ok(match self.points {
                     Points::Random => single.mean()?,
                     Points::Antithetic => Estimate {
                         draws: 2 * single.count(),
@@ -301,10 +314,30 @@ impl MonteCarlo {
                             .collect::<Moments>()
                             .reduced_mean(&single)?
                     },
-                };
-                Ok(found.scaled(integrand.domain.volume))
+                })
             };
-            (0..outputs).map(estimate).collect()
+            let mut found: Vec<Estimate> = (0..outputs)
+                .map(estimate)
+                .collect::<Result<_, EstimateError>>()?;
+            if repeats && outputs > 0 {
+                let search = Search {
+                    probe: &|point, values| integrand.probe(point, values),
+                    dimension,
+                    draws: found[0].draws as f64,
+                    errors: &found.iter().map(|it| it.standard_error).collect::<Vec<_>>(),
+                };
+                for (k, allowance) in search.allowances(self.seed).into_iter().enumerate() {
+                    // The few repeats that met the jump no longer decide the error.
+                    if allowance >= found[k].standard_error {
+                        found[k].caution = single(k).mean()?.caution;
+                    }
+                    found[k].standard_error = found[k].standard_error.hypot(allowance);
+                }
+            }
+            Ok(found
+                .iter()
+                .map(|found| found.scaled(integrand.domain.volume))
+                .collect())
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod controls;
 mod integrate;
+mod jumps;
 mod map;
 mod sobol;
 mod vegas;
@@ -61,6 +62,7 @@ impl MonteCarlo {
 
     /// Makes this many draws; or, when an error is asked for, at most this many instead of 100 million.
     /// Stratified and Sobol points start anew at each doubling, so on the way they evaluate up to thrice as many.
+    /// Their search for jumps takes about √n more for each coordinate.
     pub fn draws(self, draws: u64) -> Self {
         Self {
             draws: Some(draws),

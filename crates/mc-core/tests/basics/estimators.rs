@@ -75,6 +75,40 @@ fn merged_batch_means_match_the_autoregression() {
     );
 }
 
+#[test]
+fn every_estimator_warns_of_draws_without_a_variance() {
+    let cautions = |draw: fn(&mut Stream) -> f64| {
+        let mut counts = [0; 4];
+        for seed in 0..100 {
+            let mut rng = Stream::new(seed, 0);
+            let mut moments = Moments::new();
+            let mut covariance = Covariance::new(1);
+            let mut batches = BatchMeans::new();
+            for x in (0..4000).map(|_| draw(&mut rng)) {
+                moments.push(x);
+                covariance.push(&[x]).unwrap();
+                batches.push(x);
+            }
+            let found = [
+                moments.variance(),
+                covariance.covariance(0, 0),
+                covariance.mean(0),
+                batches.mean(),
+            ];
+            for (count, found) in counts.iter_mut().zip(found) {
+                *count += u32::from(found.unwrap().caution.is_some());
+            }
+        }
+        counts
+    };
+    let pareto = cautions(|rng| rng.uniform().powf(-1.0 / 1.2));
+    assert!(
+        pareto[..2] == [100; 2] && pareto[2..].iter().all(|&count| count >= 90),
+        "{pareto:?}"
+    );
+    assert_eq!(cautions(|rng| -rng.uniform().ln()), [0; 4]);
+}
+
 proptest! {
     #![proptest_config(super::seeded())]
     #[test]

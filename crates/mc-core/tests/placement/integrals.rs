@@ -132,3 +132,87 @@ fn vegas_covers_with_sobol_points() {
             .estimate
     });
 }
+
+/// Checks the error bars of `estimate(run, a)`, whose truth is `smooth` + 1 - a, over many places a of a unit jump.
+/// Half of them lie just beside the side of a cell or of the domain, where the jump hides best.
+fn assert_covers_jumps(
+    cells: f64,
+    smooth: f64,
+    estimate: impl Fn(MonteCarlo, f64) -> Estimate + Sync,
+) {
+    let errors_off = |seed: u64| {
+        let mut rng = mc_core::Stream::new(seed, 99);
+        let anywhere = rng.uniform();
+        let beside = (0.1 * rng.uniform()).powi(2) * 10.0 / cells;
+        let a = match seed % 8 {
+            0 => beside,
+            1 => 1.0 - beside,
+            2 | 3 => (anywhere * cells).floor() / cells + beside,
+            _ => anywhere,
+        };
+        let found = estimate(MonteCarlo::new(seed), a);
+        assert!(found.standard_error < 5e-3, "{found}");
+        (found.value - (smooth + 1.0 - a)).abs() / found.standard_error
+    };
+    let errors: Vec<f64> = (0..400).into_par_iter().map(errors_off).collect();
+    let beyond = |limit: f64| errors.iter().filter(|&&errors| errors > limit).count();
+    // A twentieth of 400 has an sd of 4.4.
+    assert!(
+        beyond(2.04) <= 35 && beyond(5.0) == 0,
+        "{} and {}",
+        beyond(2.04),
+        beyond(5.0)
+    );
+}
+
+#[test]
+fn a_jump_on_a_slope_is_covered_wherever_it_lies() {
+    let line = &SQUARE[..1];
+    let jump = |a: f64| move |x: &[f64]| x[0] + f64::from(x[0] > a);
+    for points in [Points::Stratified, Points::Sobol] {
+        let placed = |run: MonteCarlo| run.points(points).draws(32 * 1024);
+        assert_covers_jumps(1024.0, 0.5, |run, a| {
+            placed(run).integrate(line, jump(a)).unwrap()
+        });
+        assert_covers_jumps(1024.0, 0.5, |run, a| {
+            placed(run).vegas(line, jump(a)).unwrap().estimate
+        });
+    }
+    assert_covers_jumps(128.0, 0.5, |run, a| {
+        run.points(Points::Stratified)
+            .until_absolute(1e-4)
+            .integrate(line, jump(a))
+            .unwrap()
+    });
+}
+
+#[test]
+fn a_jump_across_one_of_several_axes_is_covered() {
+    for (points, cells) in [(Points::Stratified, 32.0), (Points::Sobol, 1024.0)] {
+        assert_covers_jumps(cells, 0.01 * SMOOTH, |run, a| {
+            let outputs = |x: &[f64], out: &mut [f64]| {
+                out[0] = smooth(x);
+                out[1] = 0.01 * out[0] + f64::from(x[1] > a);
+            };
+            run.points(points)
+                .draws(32 * 1024)
+                .integrals(2, &SQUARE, outputs)
+                .unwrap()[1]
+        });
+    }
+}
+
+#[test]
+fn an_integrand_without_a_jump_keeps_its_small_error() {
+    // One point in each of n cells gives x the variance 1 / (12 n³), and there are 32 repeats.
+    let run = MonteCarlo::new(1).points(Points::Stratified);
+    let error = |f: fn(f64) -> f64| {
+        run.integrate(&SQUARE[..1], |x| f(x[0]))
+            .unwrap()
+            .standard_error
+    };
+    let exact = (12.0 * 32.0 * 3125_f64.powi(3)).powf(-0.5);
+    assert!(error(|x| x) < 1.5 * exact && error(|x| (x - 0.3).abs()) < 1.5 * exact);
+    // The first cell, over which ln x has variance 1, makes up nearly all of that error.
+    assert!(error(f64::ln) < 2.0 / 3125.0 / 32_f64.sqrt());
+}
