@@ -60,12 +60,9 @@ impl TransitionMatrix {
         steps: u64,
     ) -> Result<Array1<f64>, Error> {
         self.check_distribution(distribution)?;
-        let (states, bits) = (self.states(), u64::BITS - steps.leading_zeros());
-        let stored: usize = (0..states).map(|from| self.stored(from).1.len() + 4).sum();
-        let (stepping, squaring) = (
-            steps as f64 * stored as f64,
-            f64::from(bits) * (states as f64).powi(3) / PRODUCT_ADVANTAGE,
-        );
+        let states = self.states();
+        let bits = u64::BITS - steps.leading_zeros();
+        let [stepping, squaring] = self.work_of(steps);
         if stepping.min(squaring) > MAX_WORK {
             return Err(Error::Invalid(format!(
                 "{steps} steps of a chain of {states} states would take too long; for the limit, use the stationary law"
@@ -85,6 +82,18 @@ impl TransitionMatrix {
             }
         }
         Ok(now)
+    }
+
+    /// The multiplications that a distribution after `steps` takes by single steps, and their worth by squaring.
+    pub(crate) fn work_of(&self, steps: u64) -> [f64; 2] {
+        let stored: usize = (0..self.states())
+            .map(|from| self.stored(from).1.len() + 4)
+            .sum();
+        let products = f64::from(u64::BITS - steps.leading_zeros());
+        [
+            steps as f64 * stored as f64,
+            products * (self.states() as f64).powi(3) / PRODUCT_ADVANTAGE,
+        ]
     }
 
     /// The dense transition matrix of `steps` steps, in at most 2 log2(`steps`) products.

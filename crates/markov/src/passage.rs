@@ -69,6 +69,15 @@ impl TransitionMatrix {
                 .for_each(|state| home[state] = Some(count));
             count += 1;
         }
+        self.absorption_into(&home, count)
+    }
+
+    /// Absorption into `count` sets of states, where `home` gives each state's set. Every other state must lead to one.
+    pub(crate) fn absorption_into(
+        &self,
+        home: &[Option<usize>],
+        count: usize,
+    ) -> Result<Absorption, Error> {
         let states: Vec<usize> = (0..self.states())
             .filter(|&state| home[state].is_none())
             .collect();

@@ -8,11 +8,13 @@ use markov::{Counts, Error, TransitionMatrix};
 use ndarray::Array2;
 
 use super::input::{Cells, Written};
-use super::outcome::{Estimate, Move};
+use super::outcome::{ByState, Estimate, Move};
 use super::{Args, Input, optional};
 
 /// Intervals come as full matrices.
 const INTERVAL_STATES: usize = 1000;
+/// Past this size, thousands of spectra and mixing times take more than a second or so.
+const MIXING_INTERVAL_STATES: usize = 20;
 
 pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMatrix, Estimate)> {
     let written = match args.input {
@@ -29,13 +31,15 @@ pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMa
     if let Some(label) = unleft_labels().find(|label| !args.absorbing.contains(label)) {
         bail!(args.fault(format!("no move from {label:?} was seen, so its row cannot be estimated; if it is never left, pass --absorbing {label:?}, or else remove it")));
     }
-    if let Some(label) =
-        (args.absorbing.iter()).find(|label| unleft_labels().all(|own| own != *label))
-    {
-        bail!(args.fault(format!(
-            "--absorbing names {label:?}, which is not a state with an empty row; leave it out"
-        )));
-    }
+    let never_left = |label: &String| {
+        let state = labels.iter().position(|own| own == label)?;
+        let mut moves = counts.range((state, 0)..(state + 1, 0));
+        moves.all(|(&(_, to), _)| to == state).then_some(state)
+    };
+    let declared = args.absorbing.iter().map(|label| {
+        never_left(label).ok_or_else(|| args.fault(format!("--absorbing names {label:?}, which is not a state that was never seen to be left; leave it out")))
+    });
+    let absorbing = declared.collect::<Result<Vec<_>, _>>()?;
     let entries = || {
         let seen = counts.iter().map(|(&(from, to), &count)| (from, to, count));
         seen.chain(unleft.iter().map(|&state| (state, state, 1.0)))
@@ -44,12 +48,14 @@ pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMa
         TransitionMatrix::from_graph(states, entries()).and_then(|it| it.with_labels(&labels));
     let chain = chain.map_err(|cause| args.fault(cause))?;
 
-    let intervals = if states <= INTERVAL_STATES {
+    let table = if states <= INTERVAL_STATES {
         let mut table = Array2::zeros((states, states));
-        entries().for_each(|(from, to, count)| table[[from, to]] = count);
+        counts
+            .iter()
+            .for_each(|(&cell, &count)| table[cell] = count);
         Counts::new(table)?
             .with_labels(&labels)?
-            .intervals(args.level, args.seed)
+            .with_absorbing(absorbing)
     } else {
         Err(Error::TooLarge {
             what: "a chain with intervals",
@@ -57,32 +63,79 @@ pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMa
             limit: INTERVAL_STATES,
         })
     };
-    let intervals = optional("The intervals are", intervals, notes);
+    let found = table.and_then(|table| Ok((table.intervals(args.level, args.seed)?, table)));
+    let found = optional("The intervals are", found, notes);
     let moves = counts.iter().map(|(&(from, to), &count)| Move {
         from: labels[from].clone(),
         to: labels[to].clone(),
         count,
         probability: chain.probability(from, to),
-        interval: (intervals.as_ref()).map(|it| [it.lower[[from, to]], it.upper[[from, to]]]),
+        interval: (found.as_ref()).map(|(it, _)| [it.lower[[from, to]], it.upper[[from, to]]]),
     });
-    let moves = moves.collect();
-    if intervals.is_some() && counts.len() < states * (states - unleft.len()) {
-        notes.push("The classes and the stationary intervals take it that a move never seen cannot happen.".into());
+    let mut estimate = Estimate {
+        level: args.level,
+        seed: args.seed,
+        moves: moves.collect(),
+        ..Estimate::default()
+    };
+    if let Some((intervals, table)) = found {
+        if chain.classes().len() > 1 {
+            notes.push("The classes are those of the moves seen. The intervals allow for other moves, except from a state given as --absorbing.".into());
+        }
+        let ends = intervals
+            .stationary_lower
+            .iter()
+            .zip(&intervals.stationary_upper);
+        estimate.stationary = Some(ends.map(|(&low, &high)| [low, high]).collect());
+        if let Some(fate) = intervals.absorption {
+            let labels = || fate.states.iter().map(|&state| labels[state].clone());
+            estimate.absorption = fate.probabilities.map(|ends| {
+                ByState(
+                    labels()
+                        .zip(ends.outer_iter().map(|row| row.to_vec()))
+                        .collect(),
+                )
+            });
+            estimate.steps_to_absorption = Some(ByState(labels().zip(fate.steps).collect()));
+        }
+        add_other_intervals(args, &chain, &table, &mut estimate, notes)?;
     }
-    let stationary = intervals.map(|it| {
-        (0..states)
-            .map(|state| [it.stationary_lower[state], it.stationary_upper[state]])
-            .collect()
+    Ok((chain, estimate))
+}
+
+/// Those for the questions asked, and for the speed of mixing.
+fn add_other_intervals(
+    args: &Args,
+    chain: &TransitionMatrix,
+    counts: &Counts,
+    estimate: &mut Estimate,
+    notes: &mut Vec<String>,
+) -> Result<()> {
+    let Args { level, seed, .. } = *args;
+    if let Some((start, steps)) = args.start(chain)? {
+        let found = counts.distribution_intervals(start.view(), steps, level, seed);
+        estimate.distribution = optional("The distribution's intervals are", found, notes);
+    }
+    if let Some(to) = &args.to {
+        let found = counts.hitting_intervals(&[args.state(chain, to)?], level, seed);
+        estimate.steps_to_target =
+            optional("The intervals of the steps to the target are", found, notes);
+    }
+    if chain.states() > MIXING_INTERVAL_STATES {
+        notes.push(format!("The second eigenvalue and the mixing time have no intervals beyond {MIXING_INTERVAL_STATES} states."));
+        return Ok(());
+    }
+    let found = counts.intervals_of(level, seed, |chain| {
+        Ok(match chain.mixing_time(0.25)? {
+            Some(steps) => vec![chain.spectrum()?.second_modulus, steps as f64],
+            None => vec![1.0, f64::INFINITY],
+        })
     });
-    Ok((
-        chain,
-        Estimate {
-            level: args.level,
-            seed: args.seed,
-            moves,
-            stationary,
-        },
-    ))
+    if let Some(found) = optional("The intervals of the speed of mixing are", found, notes) {
+        estimate.second_eigenvalue_modulus = Some(found[0]);
+        estimate.mixing_time = Some(found[1]);
+    }
+    Ok(())
 }
 
 fn observed(args: &Args, notes: &mut Vec<String>) -> Result<Written> {

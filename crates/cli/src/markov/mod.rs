@@ -57,13 +57,13 @@ pub(crate) struct Args {
     /// Write the tables, a heat map, the stationary law and the distance to it as one page
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
-    /// A state from which no move was seen because it is never left; may be repeated
+    /// A state that is known never to be left; may be repeated
     #[arg(long, value_name = "STATE", help_heading = ESTIMATION, allow_negative_numbers = true)]
     absorbing: Vec<String>,
     /// The probability of the intervals
     #[arg(long, value_name = "P", default_value = "0.95", value_parser = level, help_heading = ESTIMATION)]
     level: f64,
-    /// Seed of the draws behind the stationary intervals
+    /// Seed of the draws behind the intervals
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = ESTIMATION)]
     seed: u64,
     /// The first row of the sequences is a heading [default: judged from the file]
@@ -128,6 +128,16 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
 }
 
 impl Args {
+    /// The distribution that `--from` stands for, and the steps to take from it.
+    fn start(&self, chain: &TransitionMatrix) -> Result<Option<(Array1<f64>, u64)>> {
+        let Some((from, steps)) = self.from.as_ref().zip(self.steps) else {
+            return Ok(None);
+        };
+        let mut start = Array1::zeros(chain.states());
+        start[self.state(chain, from)?] = 1.0;
+        Ok(Some((start, steps)))
+    }
+
     fn check_usage(&self) -> Result<(), Usage> {
         let (matrix, sequence) = (self.input == Input::Matrix, self.input == Input::Sequence);
         let clashes = [
@@ -155,9 +165,7 @@ fn optional<T>(what: &str, found: Result<T, Error>, notes: &mut Vec<String>) -> 
 }
 
 fn answer_questions(args: &Args, chain: &TransitionMatrix, outcome: &mut Outcome) -> Result<()> {
-    if let Some((from, steps)) = args.from.as_ref().zip(args.steps) {
-        let mut start = Array1::zeros(chain.states());
-        start[args.state(chain, from)?] = 1.0;
+    if let Some((start, steps)) = args.start(chain)? {
         let after = chain.distribution_after(start.view(), steps);
         outcome.distribution = Some(after.map_err(|cause| args.fault(cause))?.to_vec());
     }

@@ -38,13 +38,22 @@ pub(crate) struct Class {
 }
 
 /// How sure a chain estimated from observed moves is.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Estimate {
     pub(crate) level: f64,
     pub(crate) seed: u64,
     pub(crate) moves: Vec<Move>,
     /// For each state, the interval of its probability in the law of its class.
     pub(crate) stationary: Option<Vec<[f64; 2]>>,
+    /// This and the rest are the intervals of the outcome's figures of the same names.
+    pub(crate) absorption: Option<ByState<Vec<[f64; 2]>>>,
+    pub(crate) steps_to_absorption: Option<ByState<[f64; 2]>>,
+    pub(crate) second_eigenvalue_modulus: Option<[f64; 2]>,
+    pub(crate) mixing_time: Option<[f64; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) distribution: Option<Vec<[f64; 2]>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) steps_to_target: Option<Vec<[f64; 2]>>,
 }
 
 #[derive(Serialize)]
@@ -72,6 +81,17 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
+    /// The `rows` of these `columns`, in that order.
+    fn of_columns(
+        caption: &str,
+        columns: &[Column<'_>],
+        rows: impl ExactSizeIterator<Item = usize>,
+    ) -> Self {
+        let header = columns.iter().map(|column| column.0.clone()).collect();
+        let row = |row: usize| columns.iter().map(|column| column.1(row)).collect();
+        Self::new(caption, header, rows.map(row))
+    }
+
     fn new(
         caption: &str,
         header: Vec<String>,
@@ -98,10 +118,20 @@ pub(crate) fn figure(value: f64) -> String {
     }
 }
 
+/// Only what follows from the question itself, or from a state declared absorbing, has no width.
 fn span(interval: Option<[f64; 2]>) -> String {
-    interval.map_or("-".into(), |[low, high]| {
-        format!("{} to {}", figure(low), figure(high))
-    })
+    match interval {
+        None => "-".into(),
+        Some([low, high]) if low == high => "certain".into(),
+        Some([low, high]) => format!("{} to {}", figure(low), figure(high)),
+    }
+}
+
+/// A heading, and the cell in any row.
+type Column<'a> = (String, Box<dyn Fn(usize) -> String + 'a>);
+
+fn column<'a>(heading: impl Into<String>, cell: impl Fn(usize) -> String + 'a) -> Column<'a> {
+    (heading.into(), Box::new(cell))
 }
 
 fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
@@ -134,15 +164,28 @@ impl Outcome {
     }
 
     pub(crate) fn facts(&self) -> Vec<(String, String)> {
+        let estimate = self.estimate.as_ref();
+        let with_interval = |value: String, ends: Option<[String; 2]>| match ends {
+            Some([low, high]) => format!("{value} ({}: {low} to {high})", self.interval_heading()),
+            None => value,
+        };
+        let modulus = estimate
+            .and_then(|it| it.second_eigenvalue_modulus)
+            .map(|ends| ends.map(near_one));
+        let mixing = estimate
+            .and_then(|it| it.mixing_time)
+            .map(|ends| ends.map(|steps| steps.to_string()));
         let facts = [
             ("States", Some(self.states.len().to_string())),
             (
                 "Second eigenvalue modulus",
-                self.second_eigenvalue_modulus.map(near_one),
+                self.second_eigenvalue_modulus
+                    .map(|it| with_interval(near_one(it), modulus)),
             ),
             (
                 "Mixing time (steps to within 1/4)",
-                self.mixing_time.map(|steps| steps.to_string()),
+                self.mixing_time
+                    .map(|steps| with_interval(steps.to_string(), mixing)),
             ),
             (
                 "Reversible",
@@ -187,38 +230,14 @@ impl Outcome {
             self.classes.iter().enumerate().map(class_row),
         )];
         all.push(self.state_listing());
-        if let Some((ends, steps)) = self
-            .absorption
-            .as_ref()
-            .zip(self.steps_to_absorption.as_ref())
-            .filter(|(ends, _)| !ends.0.is_empty())
-        {
-            let mut header = words(["from", "mean steps"]);
-            header.extend(
-                self.recurrent()
-                    .take(LISTED_CLASSES)
-                    .map(|(number, _)| format!("ends in class {number}")),
-            );
-            let rows = ends
-                .0
-                .iter()
-                .zip(&steps.0)
-                .map(|((state, ends), (_, steps))| {
-                    let numbers = [steps].into_iter().chain(ends.iter().take(LISTED_CLASSES));
-                    [state.clone()]
-                        .into_iter()
-                        .chain(numbers.copied().map(figure))
-                        .collect()
-                });
-            all.push(Listing::new("Absorption", header, rows));
-        }
-        if let Some(Estimate { moves, level, .. }) = &self.estimate {
+        all.extend(self.absorption_listing());
+        if let Some(Estimate { moves, .. }) = &self.estimate {
             let header = words([
                 "from",
                 "to",
                 "count",
                 "probability",
-                &format!("{}% interval", 100.0 * level),
+                &self.interval_heading(),
             ]);
             let row = |it: &Move| {
                 vec![
@@ -238,58 +257,79 @@ impl Outcome {
         all
     }
 
+    fn interval_heading(&self) -> String {
+        let level = self.estimate.as_ref().map_or(0.0, |it| it.level);
+        format!("{}% interval", 100.0 * level)
+    }
+
+    fn interval_column<'a>(&self, ends: impl Fn(usize) -> [f64; 2] + 'a) -> Column<'a> {
+        column(self.interval_heading(), move |row| span(Some(ends(row))))
+    }
+
+    fn absorption_listing(&self) -> Option<Listing> {
+        let ByState(ends) = self.absorption.as_ref().filter(|ends| !ends.0.is_empty())?;
+        let ByState(steps) = self.steps_to_absorption.as_ref()?;
+        let estimate = self.estimate.as_ref();
+        let mut columns = vec![
+            column("from", |row| ends[row].0.clone()),
+            column("mean steps", |row| figure(steps[row].1)),
+        ];
+        if let Some(ByState(intervals)) = estimate.and_then(|it| it.steps_to_absorption.as_ref()) {
+            columns.push(self.interval_column(|row| intervals[row].1));
+        }
+        for (class, (number, _)) in self.recurrent().take(LISTED_CLASSES).enumerate() {
+            columns.push(column(format!("ends in class {number}"), move |row| {
+                figure(ends[row].1[class])
+            }));
+            if let Some(ByState(intervals)) = estimate.and_then(|it| it.absorption.as_ref()) {
+                columns.push(self.interval_column(move |row| intervals[row].1[class]));
+            }
+        }
+        Some(Listing::of_columns("Absorption", &columns, 0..ends.len()))
+    }
+
     fn state_listing(&self) -> Listing {
         let laws = self.stationary.as_deref().unwrap_or_default();
-        let mut columns: Vec<(String, &Vec<f64>)> = Vec::new();
-        for ((number, _), law) in self.recurrent().zip(laws).take(LISTED_CLASSES) {
+        let listed = &laws[..laws.len().min(LISTED_CLASSES)];
+        let estimate = self.estimate.as_ref();
+        let mut columns = vec![column("state", |state| self.states[state].clone())];
+        for ((number, _), law) in self.recurrent().zip(listed) {
             let name = if laws.len() == 1 {
                 "stationary".into()
             } else {
                 format!("law of class {number}")
             };
-            columns.push((name, law));
+            columns.push(column(name, |state| figure(law[state])));
         }
-        let stationary = columns.len();
-        columns.extend(
-            self.distribution
-                .iter()
-                .map(|law| ("after the steps".into(), law)),
-        );
-        columns.extend(
-            self.steps_to_target
-                .iter()
-                .map(|steps| ("mean steps to target".into(), steps)),
-        );
-        let intervals = self
-            .estimate
-            .as_ref()
-            .and_then(|it| Some((it.level, it.stationary.as_ref()?)));
-        let mut header = words(["state"]);
-        header.extend(columns.iter().map(|(name, _)| name.clone()));
-        header.splice(
-            stationary + 1..stationary + 1,
-            intervals.map(|(level, _)| format!("{}% interval", 100.0 * level)),
-        );
+        if let Some(intervals) = estimate.and_then(|it| it.stationary.as_ref()) {
+            columns.push(self.interval_column(|state| intervals[state]));
+        }
+        for (name, values, intervals) in [
+            (
+                "after the steps",
+                &self.distribution,
+                estimate.and_then(|it| it.distribution.as_ref()),
+            ),
+            (
+                "mean steps to target",
+                &self.steps_to_target,
+                estimate.and_then(|it| it.steps_to_target.as_ref()),
+            ),
+        ] {
+            columns.extend(
+                values
+                    .as_ref()
+                    .map(|values| column(name, |state| figure(values[state]))),
+            );
+            columns
+                .extend(intervals.map(|intervals| self.interval_column(|state| intervals[state])));
+        }
         let mut order: Vec<usize> = (0..self.states.len()).collect();
-        let crowded = order.len() > LISTED_STATES && stationary > 0;
+        let crowded = order.len() > LISTED_STATES && !listed.is_empty();
         if crowded {
-            let mass = |state: usize| {
-                columns[..stationary]
-                    .iter()
-                    .map(|(_, law)| law[state])
-                    .sum::<f64>()
-            };
+            let mass = |state: usize| listed.iter().map(|law| law[state]).sum::<f64>();
             order.sort_by(|&a, &b| mass(b).total_cmp(&mass(a)));
         }
-        let rows = order.into_iter().map(|state| {
-            let mut row = vec![self.states[state].clone()];
-            row.extend(columns.iter().map(|(_, values)| figure(values[state])));
-            row.splice(
-                stationary + 1..stationary + 1,
-                intervals.map(|(_, all)| span(Some(all[state]))),
-            );
-            row
-        });
         let mut caption = String::from(if crowded {
             "Likeliest states"
         } else {
@@ -298,7 +338,7 @@ impl Outcome {
         if laws.len() > LISTED_CLASSES {
             caption += &format!(", with {LISTED_CLASSES} of {} laws", laws.len());
         }
-        Listing::new(&caption, header, rows)
+        Listing::of_columns(&caption, &columns, order.into_iter())
     }
 }
 

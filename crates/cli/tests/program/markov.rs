@@ -132,3 +132,33 @@ fn the_report_has_three_plots_and_keeps_labels_as_text() {
         (3, false)
     );
 }
+
+#[test]
+fn every_figure_from_counts_lies_in_an_interval_with_a_width() {
+    let flags = "--input counts --to a --from b --steps 3";
+    let found = json(run("a,30,0\nb,1,5\n", flags).code(0));
+    for (figure, interval) in [
+        ("/stationary/0/0", "/stationary/0"),
+        ("/steps_to_absorption/b", "/steps_to_absorption/b"),
+        ("/steps_to_target/1", "/steps_to_target/1"),
+        ("/distribution/0", "/distribution/0"),
+        ("/mixing_time", "/mixing_time"),
+        ("/second_eigenvalue_modulus", "/second_eigenvalue_modulus"),
+    ] {
+        let value = found.pointer(figure).unwrap().as_f64().unwrap();
+        let [low, high] = [0, 1].map(|end| {
+            found["estimate"].pointer(interval).unwrap()[end]
+                .as_f64()
+                .unwrap()
+        });
+        assert!(
+            low <= value && value <= high && high > low + 0.2,
+            "{figure}: {low} to {high}"
+        );
+    }
+    let flags = "--input counts --absorbing a --absorbing c";
+    let found = json(run("a,30,0,0\nb,2,5,0\nc,0,0,0\n", flags).code(0));
+    // That none of two exits led to c leaves it a large chance.
+    assert!(found["estimate"]["absorption"]["b"][1][1].as_f64() > Some(0.5));
+    run("a,30,1\nb,1,5\n", "--input counts --absorbing a").code(1);
+}

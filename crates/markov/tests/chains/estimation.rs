@@ -22,7 +22,7 @@ fn sequences_are_not_joined_and_a_state_never_left_is_named() {
 }
 
 #[test]
-fn entries_match_scipy_and_classes_stay_apart() {
+fn entries_match_scipy() {
     let intervals = |counts| Counts::new(counts).unwrap().intervals(0.95, 1).unwrap();
     // Of c in n: scipy.stats.beta.ppf(0.025, c, n - c + 1) and ppf(0.975, c + 1, n - c).
     for [c, n, lower, upper] in [
@@ -68,7 +68,7 @@ fn entries_match_scipy_and_classes_stay_apart() {
         }
     }
     let apart = intervals(array![[5.0, 0.0], [0.0, 2.0]]);
-    close(&apart.stationary_lower, &[1.0, 1.0]);
+    close(&apart.stationary_upper, &[1.0, 1.0]);
     close(
         &[apart.lower[[0, 1]], apart.upper[[0, 1]]],
         &[0.0, 1.0 - 0.025_f64.powf(0.2)],
@@ -94,4 +94,77 @@ fn stationary_intervals_cover_as_often_as_they_claim() {
     });
     // Five standard errors of 150 trials at 0.6.
     assert!(covered.count().abs_diff(90) <= 30);
+}
+
+#[test]
+fn finite_counts_give_no_interval_of_zero_width() {
+    let counts = Counts::new(array![[30.0, 0.0], [1.0, 5.0]]).unwrap();
+    let found = counts.intervals(0.95, 1).unwrap();
+    // A way back of probability 0.05 goes unseen in a fifth of such runs, and leaves the first state 77%.
+    assert!(found.stationary_lower[0] < 0.77 && found.stationary_upper[0] == 1.0);
+    assert!(found.stationary_lower[1] == 0.0 && found.stationary_upper[1] > 0.23);
+    // The steps are 1 / p, and p is Beta(1, 5) or, after one more move, Beta(2, 5) or Beta(1, 6).
+    let fate = found.absorption.unwrap();
+    let [low, high] = fate.steps[0];
+    assert!(
+        (low * 0.587 - 1.0).abs() < 0.1 && (120.0..350.0).contains(&high),
+        "{low} to {high}"
+    );
+    assert_eq!((fate.states, fate.probabilities), (vec![1], None));
+    // Nor do counts show that two states are never joined.
+    let apart = Counts::new(array![[5.0, 0.0], [0.0, 2.0]]).unwrap();
+    assert!(
+        apart
+            .intervals(0.95, 1)
+            .unwrap()
+            .stationary_lower
+            .iter()
+            .all(|&low| low < 0.5)
+    );
+
+    let declared = counts.clone().with_absorbing([0]).unwrap();
+    close(
+        &declared.intervals(0.95, 1).unwrap().stationary_lower,
+        &[1.0, 0.0],
+    );
+    assert!(counts.clone().with_absorbing([1]).is_err() && counts.with_absorbing([2]).is_err());
+}
+
+#[test]
+fn intervals_cover_where_moves_often_go_unseen() {
+    // From state 1 the chain ends in state 0 with probability 0.05 / 0.35, after 1 / 0.35 steps.
+    let ruin = [[1.0, 0.0, 0.0], [0.05, 0.65, 0.3], [0.0, 0.0, 1.0]];
+    // Its stationary law is (6/7, 1/7), and the second state is 20 steps from the first.
+    let leaky = [[0.95, 0.05], [0.3, 0.7]];
+    let covers = |[low, high]: [f64; 2], truth: f64| u32::from((low..=high).contains(&truth));
+    let mut covered = [0; 4];
+    for seed in 0..40 {
+        let mut rng = Stream::new(seed, 1000);
+        let mut observe = |row: &[f64]| {
+            let table = mc_core::AliasTable::new(row).unwrap();
+            let mut counts = vec![0.0; row.len()];
+            (0..20).for_each(|_| counts[table.draw(&mut rng)] += 1.0);
+            counts
+        };
+        let mut counts = |rows: &[&[f64]]| {
+            let cells = rows.iter().flat_map(|row| observe(row)).collect();
+            Counts::new(ndarray::Array2::from_shape_vec((rows.len(), rows.len()), cells).unwrap())
+                .unwrap()
+        };
+        let ruin = counts(&[&ruin[0], &ruin[1], &ruin[2]])
+            .with_absorbing([0, 2])
+            .unwrap();
+        let fate = ruin.intervals(0.95, seed).unwrap().absorption.unwrap();
+        covered[0] += covers(fate.probabilities.unwrap()[[0, 0]], 0.05 / 0.35);
+        covered[1] += covers(fate.steps[0], 1.0 / 0.35);
+        let leaky = counts(&[&leaky[0], &leaky[1]]);
+        let found = leaky.intervals(0.95, seed).unwrap();
+        covered[2] += covers(
+            [found.stationary_lower[1], found.stationary_upper[1]],
+            1.0 / 7.0,
+        );
+        covered[3] += covers(leaky.hitting_intervals(&[1], 0.95, seed).unwrap()[0], 20.0);
+    }
+    // The rare move goes unseen in 36% of the runs.
+    assert!(covered.iter().all(|&count| count >= 35), "{covered:?}");
 }
