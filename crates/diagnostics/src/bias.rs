@@ -42,19 +42,10 @@ pub(crate) fn is_by_column(bias: &Bias, names: &[String]) -> bool {
         && [names.len(), names.len() - usize::from(extra)].contains(&bias.parameters())
 }
 
-/// What must be said of a bias that the table's rows cannot show.
+/// What must be said of a bias that the table's rows cannot show. Figures for other quantities are left
+/// out, since a small bias in a network's weights says nothing of its predictions.
 pub(crate) fn note(bias: &Bias, names: &[String]) -> Option<String> {
-    let cause = if is_by_column(bias, names) {
-        return None;
-    } else if bias.is_measured() {
-        format!(
-            "was measured on other quantities than these, where it is up to {:.2} sd",
-            bias.largest(0.0)
-        )
-    } else {
-        "was not measured".into()
-    };
-    Some(format!(
-        "The sampler's bias {cause}. The errors above leave it out."
-    ))
+    (!is_by_column(bias, names)).then(|| {
+        "The sampler's bias was not measured for these quantities, and their errors leave it out.".into()
+    })
 }

@@ -65,7 +65,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         row(
             &steps.to_string(),
             parts,
-            &excess.map_or("unstable".into(), |sd| format!("{:.1}%", 100.0 * sd)),
+            &excess.map_or("flagged".into(), |sd| format!("{:.1}%", 100.0 * sd)),
         );
         let bin = |x: f64| {
             [

@@ -11,7 +11,6 @@ use models::HiddenMarkov;
 use ndarray::Array1;
 
 const WINDOW: usize = 10;
-const BUFFER: usize = 16;
 
 /// States with means -1 and 1 and sd 1, which are left with probabilities 0.05 and 0.1.
 fn simulate() -> Vec<f64> {
@@ -35,21 +34,40 @@ fn study() -> Result<(), Box<dyn Error>> {
         None => simulate(),
     };
     let states = arguments.next().map_or(Ok(2), |text| text.parse())?;
-    let model = HiddenMarkov::new(series.clone(), states, WINDOW, BUFFER)?;
+    let model = HiddenMarkov::new(series, states, WINDOW, 0)?;
     let laplace = Laplace::find(
         &model,
         &model.parameters().unconstrain(&model.inner().guess())?,
     )?;
 
     println!("| Buffer | Shift of the mode, in sds |\n|--:|--:|");
-    for buffer in [1, 2, 4, 8, 16, 32] {
-        let model = HiddenMarkov::new(series.clone(), states, WINDOW, buffer)?;
-        let [mut error, mut white] = [(); 2].map(|()| vec![0.0; model.dimension()]);
-        model.add_range(&laplace.mode, 0..model.rows(), &mut error);
-        (0..model.rows()).for_each(|row| _ = model.add_row(&laplace.mode, row, -1.0, &mut error));
-        laplace.metric.whiten_gradient(&error, &mut white);
+    let mut values = vec![0.0; model.inner().dimension()];
+    model.parameters().constrain(&laplace.mode, &mut values);
+    let inner = model.inner();
+    for buffer in [Some(1), Some(2), Some(4), Some(8), Some(16), None] {
+        let mut slopes = vec![0.0; values.len()];
+        inner.add_range(&values, 0..inner.rows(), &mut slopes);
+        for row in 0..inner.rows() {
+            match buffer {
+                Some(buffer) => inner.add_window(&values, row, buffer, -1.0, &mut slopes),
+                None => _ = inner.add_row(&values, row, -1.0, &mut slopes),
+            }
+        }
+        // The difference leaves out the Jacobian's term, which every pull-back adds.
+        let [error, none] = [slopes, vec![0.0; values.len()]].map(|slopes| {
+            let mut pulled = vec![0.0; model.dimension()];
+            model
+                .parameters()
+                .pull_back(&laplace.mode, &values, &slopes, &mut pulled);
+            Array1::from(pulled)
+        });
+        let mut white = vec![0.0; model.dimension()];
+        laplace
+            .metric
+            .whiten_gradient(&(error - none).to_vec(), &mut white);
+        let name = buffer.map_or("grown".into(), |buffer| buffer.to_string());
         println!(
-            "| {buffer} | {:.1e} |",
+            "| {name} | {:.1e} |",
             Array1::from(white).pow2().sum().sqrt()
         );
     }

@@ -59,12 +59,10 @@ fn main() -> Result<()> {
         ratings.len()
     );
     println!("Predicting the mean: {}", score::shown(&study.baseline()?));
-    let (rmse, bias) = study.sample(1)?;
-    println!("Averaged: {rmse}\nBias of the factors: {bias}.");
-    println!("At half the step: {}", study.sample(2)?.0);
     println!(
-        "Factors are not identified, so their bias does not measure that of the predictions; halving the step is the check.\n\
-         The Monte Carlo error is the spread of four chains, and misses whatever they all get wrong alike."
+        "Averaged: {}",
+        study.sample(1)?.with_bias_from(&study.sample(2)?)
     );
+    println!("The bias comes from a second run at half the step.");
     Ok(())
 }

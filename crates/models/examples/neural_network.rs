@@ -39,20 +39,13 @@ fn main() -> Result<()> {
         labels.len()
     );
     let sampled = study.sample(1)?;
-    println!(
-        "Averaged: accuracy {}, log-loss {}",
-        sampled.accuracy, sampled.log_loss
-    );
-    println!("{}", study.against_map(&sampled)?);
-    println!("Bias of the weights: {}.", sampled.parameter_bias);
     let finer = study.sample(2)?;
+    let comparison = study.against_map(&sampled)?;
     println!(
-        "At half the step: accuracy {}, log-loss {}",
-        finer.accuracy, finer.log_loss
+        "Averaged: accuracy {}, log-loss {}\n{comparison}",
+        sampled.accuracy.with_bias_from(&finer.accuracy),
+        sampled.log_loss.with_bias_from(&finer.log_loss)
     );
-    println!(
-        "Weights are not identified, so their bias does not measure that of the predictions; halving the step is the check.\n\
-         The Monte Carlo error is the spread of four chains, and misses whatever they all get wrong alike."
-    );
+    println!("Each bias comes from a second run at half the step.");
     Ok(())
 }

@@ -30,6 +30,7 @@ pub struct Rating {
 /// Factors that the data do not need shrink together, so too large a rank does little harm. ln σ is N(0, 1).
 ///
 /// θ holds the users' vectors, the items', and ln σ. Factors are not identified, so judge a run by its predictions.
+/// [`Averaged::with_bias_from`](crate::Averaged::with_bias_from) measures their bias.
 #[derive(Clone, Debug)]
 pub struct Factorization {
     ratings: Vec<Rating>,

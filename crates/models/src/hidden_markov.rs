@@ -2,7 +2,8 @@
 //!
 //! By Fisher's identity the gradient is still a sum over times, of terms averaged over the hidden states given all the
 //! data. A window of times needs only its surroundings for that: the chain forgets, so with a buffer on each side the
-//! error falls geometrically with the buffer's length.
+//! error falls geometrically with the buffer's length (Ma, Foti and Fox 2017). Each buffer grows until that error is too
+//! small to matter.
 
 use std::ops::Range;
 
@@ -13,6 +14,10 @@ use mcmc::{Constraint, Model, Parameters, Rows};
 use crate::Error;
 
 const MAX_STATES: usize = 1000;
+/// About how far the buffers' error may move the posterior, in sds. An error of ε at each of n times moves it by ε √n.
+const BUFFER_SHIFT: f64 = 0.01;
+/// Its multiples, modulo 1, spread evenly and follow no pattern that states could share.
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
 /// yₜ ~ N(`mean[zₜ]`, `sd[zₜ]`²), where the hidden z is a Markov chain that starts uniformly.
 ///
@@ -35,8 +40,8 @@ pub struct HiddenMarkov {
 impl HiddenMarkov {
     /// The model over the ascending `mean`, the positive `sd`, and the simplexes `from1`, `from2`, ... of transitions.
     ///
-    /// The buffer's error is not part of a run's bias estimate, so make it several times as long as the hidden state takes
-    /// to be forgotten or told from the data. Control variates remove most of what is left.
+    /// `buffer` is the least length of a buffer, and may be 0. Each goes on until the hidden state at its far end has no
+    /// say in the window, at the values and the observations at hand.
     ///
     /// # Errors
     /// If there are fewer than 2 or more than 1000 states, the window does not fit, or the observations are not finite or
@@ -92,6 +97,96 @@ impl HiddenMarkov {
         values
     }
 
+    /// As [`Potential::add_row`], but with buffers of exactly `buffer` times, however wrong that leaves the gradient.
+    /// It serves to study that error.
+    ///
+    /// # Panics
+    /// If there is no such row, or a slice is not as long as the constrained values.
+    pub fn add_window(
+        &self,
+        values: &[f64],
+        row: usize,
+        buffer: usize,
+        weight: f64,
+        gradient: &mut [f64],
+    ) {
+        self.add_buffered(values, row, [buffer; 2], weight, gradient);
+    }
+
+    fn add_buffered(
+        &self,
+        values: &[f64],
+        row: usize,
+        [before, after]: [usize; 2],
+        weight: f64,
+        gradient: &mut [f64],
+    ) {
+        let end = row + self.window;
+        // The move into the window's first time needs the time before it, even without a buffer.
+        let seen = row.saturating_sub(before.max(1))
+            ..self.observations.len().min(end.saturating_add(after));
+        let windows_holding =
+            |time: usize| time.min(self.rows() - 1) + 1 - (time + 1).saturating_sub(self.window);
+        self.smooth(
+            values,
+            seen,
+            row..end,
+            |time| weight / windows_holding(time) as f64,
+            gradient,
+        );
+    }
+
+    /// How many of `times` it takes to forget the hidden state. Two different messages are passed along them, by the
+    /// transitions at `place(from, to)`, until they are in proportion: Hilbert's projective distance has then vanished.
+    fn memory(
+        &self,
+        values: &[f64],
+        times: impl Iterator<Item = usize>,
+        place: impl Fn(usize, usize) -> usize,
+    ) -> usize {
+        let k = self.states;
+        let (means, sds, moves) = (&values[..k], &values[k..2 * k], &values[2 * k..]);
+        let tolerance = BUFFER_SHIFT / (self.observations.len() as f64).sqrt();
+        with_scratch(4 * k, |scratch| {
+            let (first, rest) = scratch.split_at_mut(k);
+            let (second, rest) = rest.split_at_mut(k);
+            let (densities, weighted) = rest.split_at_mut(k);
+            for j in 0..k {
+                first[j] = ((j + 1) as f64 * GOLDEN_RATIO).fract();
+                second[j] = 1.0 - first[j];
+            }
+            let remembers = |&time: &usize| {
+                self.relative_densities(time, means, sds, densities);
+                for message in [&mut *first, &mut *second] {
+                    let total: f64 = (0..k).map(|j| message[j] * densities[j]).sum();
+                    (0..k).for_each(|j| weighted[j] = message[j] * densities[j] / total);
+                    (0..k).for_each(|to| {
+                        message[to] = (0..k)
+                            .map(|from| weighted[from] * moves[place(from, to)])
+                            .sum()
+                    });
+                }
+                let ratios = || (0..k).map(|j| first[j] / second[j]);
+                ratios().fold(0.0, f64::max)
+                    > (1.0 + tolerance) * ratios().fold(f64::INFINITY, f64::min)
+            };
+            times.take_while(remembers).count() + 1
+        })
+    }
+
+    /// Writes each state's density of the observation at `time`, over a common factor whose logarithm it returns.
+    #[inline]
+    fn relative_densities(&self, time: usize, means: &[f64], sds: &[f64], out: &mut [f64]) -> f64 {
+        for (j, out) in out.iter_mut().enumerate() {
+            *out = -0.5 * ((self.observations[time] - means[j]) / sds[j]).powi(2);
+        }
+        let top = out.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        for (out, sd) in out.iter_mut().zip(sds) {
+            *out = (*out - top).exp() / sd;
+        }
+        top
+    }
+
     /// Runs forward and backward over `seen`. For each of `times`, adds `weight(t)` times its gradient. Returns minus the log
     /// probability of those observations given the earlier ones seen.
     fn smooth(
@@ -113,10 +208,7 @@ impl HiddenMarkov {
             for (index, time) in seen.clone().enumerate() {
                 let (past, now) = filtered.split_at_mut(index * k);
                 let (now, ratios) = (&mut now[..k], &mut ratios[index * k..][..k]);
-                (0..k).for_each(|j| {
-                    ratios[j] = -0.5 * ((self.observations[time] - means[j]) / sds[j]).powi(2)
-                });
-                let top = ratios.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                let top = self.relative_densities(time, means, sds, ratios);
                 for j in 0..k {
                     let ahead = if index == 0 {
                         1.0 / k as f64
@@ -125,7 +217,6 @@ impl HiddenMarkov {
                             .map(|i| past[(index - 1) * k + i] * moves[i * k + j])
                             .sum()
                     };
-                    ratios[j] = (ratios[j] - top).exp() / sds[j];
                     now[j] = ahead * ratios[j];
                 }
                 let total: f64 = now.iter().sum();
@@ -187,21 +278,12 @@ impl Potential for HiddenMarkov {
     }
 
     fn add_row(&self, values: &[f64], row: usize, weight: f64, gradient: &mut [f64]) -> f64 {
-        // The move into the window's first time needs the time before it, even without a buffer.
-        let seen = row.saturating_sub(self.buffer.max(1))
-            ..self
-                .observations
-                .len()
-                .min((row + self.window).saturating_add(self.buffer));
-        let windows_holding =
-            |time: usize| time.min(self.rows() - 1) + 1 - (time + 1).saturating_sub(self.window);
-        self.smooth(
-            values,
-            seen,
-            row..row + self.window,
-            |time| weight / windows_holding(time) as f64,
-            gradient,
-        );
+        let k = self.states;
+        let later = row + self.window - 1..self.observations.len();
+        let before = 1 + self.memory(values, (0..row).rev(), |to, from| from * k + to);
+        let after = self.memory(values, later, |from, to| from * k + to);
+        let buffers = [before, after].map(|needed| needed.max(self.buffer));
+        self.add_buffered(values, row, buffers, weight, gradient);
         f64::NAN
     }
 

@@ -17,7 +17,8 @@ const CHUNK: usize = 320;
 /// P(class | x) = softmax(tanh(x W + b) V + c), with N(0, `prior_sd`²) on every weight and bias.
 ///
 /// θ holds W (inputs by hidden units, row by row), b, V and c. Inputs should have a size of about 1. Weights are not
-/// identified, so judge a run by its predictions: R-hat of the weights means nothing.
+/// identified, so judge a run by its predictions: R-hat and the bias of the weights mean nothing.
+/// [`Averaged::with_bias_from`](crate::Averaged::with_bias_from) measures that of the predictions.
 ///
 /// ```
 /// use mc_core::{Run, Settings, Start};

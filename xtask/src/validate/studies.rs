@@ -26,11 +26,10 @@ fn digits(data: &Path) -> Result<String> {
     let study = classifier::Study::new(inputs.view(), &labels)?;
     let sampled = study.sample(1)?;
     let report = format!(
-        "accuracy {}, log-loss {}; {}; bias of the weights {}",
+        "accuracy {}, log-loss {}; {}",
         sampled.accuracy,
         sampled.log_loss,
-        study.against_map(&sampled)?,
-        sampled.parameter_bias
+        study.against_map(&sampled)?
     );
     ensure!(
         sampled.accuracy.estimate.value >= 0.96,
@@ -41,10 +40,9 @@ fn digits(data: &Path) -> Result<String> {
 
 fn low_rank_ratings() -> Result<String> {
     let study = ratings::Study::new(&ratings::simulate())?;
-    let (baseline, (rmse, bias)) = (study.baseline()?.value, study.sample(1)?);
-    let report = format!(
-        "RMSE {rmse}, for noise {NOISE} and {baseline:.4} from the mean; bias of the factors {bias}"
-    );
+    let baseline = study.baseline()?.value;
+    let rmse = study.sample(1)?.with_bias_from(&study.sample(2)?);
+    let report = format!("RMSE {rmse}, for noise {NOISE} and {baseline:.4} from the mean");
     ensure!(
         baseline >= 1.5 * NOISE,
         "the mean predicts too well: {report}"

@@ -144,7 +144,7 @@ pub(super) fn bias(names: &[String], rows: &[ParameterSummary], bias: &Bias) -> 
     let message = |names: &str| {
         if bias.unstable {
             return format!(
-                "The step size is so near the end of its stable range that the bias cannot be measured. {remedy}"
+                "The steps are so long that the bias cannot be measured, and it must be taken to be large. {remedy}"
             );
         }
         let (worst, tolerance) = (bias.largest(0.0), bias.tolerance);

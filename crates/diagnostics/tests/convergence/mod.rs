@@ -227,13 +227,12 @@ fn a_measured_bias_stands_beside_the_monte_carlo_error() {
         sd: vec![0.0; 3],
         ..bias
     };
-    for (bias, words) in [
-        (of_other_quantities, "up to 0.07 sd"),
-        (Bias::unmeasured(), "not measured"),
-    ] {
+    for bias in [of_other_quantities, Bias::unmeasured()] {
         draws.facts.bias = Some(bias);
         let summary = summarize(&draws);
-        assert!(summary.parameters[0].bias.is_none() && summary.to_string().contains(words));
+        assert!(
+            summary.parameters[0].bias.is_none() && summary.to_string().contains("not measured")
+        );
     }
 }
 

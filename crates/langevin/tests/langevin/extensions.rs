@@ -205,3 +205,31 @@ fn forward_steps_compose_to_the_closed_form() {
     assert_close(x.mean().unwrap(), 2.0 * (-0.5 * integral).exp(), 0.013);
     assert_close(x.var(1.0), 1.0 - (-integral).exp(), 0.03);
 }
+
+#[test]
+fn reverse_diffusion_gives_no_small_bias_for_a_mode_that_is_too_wide() {
+    // Two modes of sd 0.15 at ±`place`. Twenty steps make each 60% too wide, and hardly change the overall sd.
+    let bias = |place: f64, count, steps, seed| {
+        let noising = Noising::default();
+        let score = |x: &[f64], time, out: &mut [f64]| {
+            let signal = noising.signal(time);
+            let variance = 1.0 - signal * signal * (1.0 - 0.15 * 0.15);
+            let mode = place * signal;
+            out[0] = (mode * (mode * x[0] / variance).tanh() - x[0]) / variance;
+        };
+        noising
+            .sample(score, 1, count, steps, seed)
+            .unwrap()
+            .facts
+            .bias
+            .unwrap()
+    };
+    for seed in 0..10 {
+        assert!(!bias(2.0, 2000, 20, seed).is_tolerable());
+        let fine = bias(2.0, 2000, 200, seed);
+        assert!(fine.is_measured() && fine.is_tolerable(), "{fine:?}");
+        let few = bias(2.0, 100, 20, seed);
+        assert!(!few.is_measured() || !few.is_tolerable());
+    }
+    assert!(!bias(100.0, 2000, 1000, 1).is_measured());
+}

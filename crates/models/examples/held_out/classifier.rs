@@ -9,7 +9,7 @@ use mc_core::{Estimate, Run, Settings, Start, Stream};
 use models::{Average, Design, Network};
 use ndarray::{Array2, ArrayView2, Axis};
 
-use super::score::{Score, is_held_out, mean, parameter_bias, shown};
+use super::score::{Score, is_held_out, mean, shown};
 
 const HIDDEN: usize = 100;
 const PRIOR_SD: f64 = 0.5;
@@ -56,7 +56,6 @@ pub(crate) struct Study {
 pub(crate) struct Sampled {
     pub(crate) accuracy: Score,
     pub(crate) log_loss: Score,
-    pub(crate) parameter_bias: String,
     chains: Vec<Average>,
 }
 
@@ -112,11 +111,13 @@ impl Study {
             Kinetic::new(FRICTION),
             Minibatch::new(BATCH),
             self.step_size / parts as f64,
-        );
+        )
+        // The weights' bias would say nothing of the predictions'.
+        .without_bias_estimate();
         let average = Average::of(self.answers.len() * network.classes(), |theta, out| {
             network.predict(theta, self.held_out.view(), out)
         });
-        let settings = Settings::new(1)
+        let settings = Settings::new(parts)
             .warmup(WARMUP * parts)
             .draws(DRAWS)
             .thin(THIN * parts);
@@ -132,7 +133,6 @@ impl Study {
         Ok(Sampled {
             accuracy: Score::of(&chains, |chances| self.accuracy(chances))?,
             log_loss: Score::of(&chains, |chances| mean(self.losses(chances)))?,
-            parameter_bias: parameter_bias(&run.facts()),
             chains,
         })
     }

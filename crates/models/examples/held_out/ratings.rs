@@ -6,7 +6,7 @@ use mc_core::{Estimate, Run, Settings, Start, Stream};
 use models::{Average, Factorization, Rating};
 use ndarray::Array2;
 
-use super::score::{Score, is_held_out, mean, parameter_bias};
+use super::score::{Score, is_held_out, mean};
 
 /// The sd of the noise in simulated ratings.
 pub(crate) const NOISE: f64 = 0.5;
@@ -78,23 +78,19 @@ impl Study {
         self.rmse(&vec![self.training_mean; self.held_out.len()])
     }
 
-    /// The RMSE of four chains of preconditioned SGLD, each step cut into `parts`, and the bias of the factors.
-    pub(crate) fn sample(&self, parts: u64) -> Result<(Score, String)> {
+    /// The RMSE of four chains of preconditioned SGLD, each step cut into `parts`.
+    pub(crate) fn sample(&self, parts: u64) -> Result<Score> {
         let model = &self.model;
         let kernel = langevin::sgld(STEP / parts as f64, model.rows().div_ceil(BATCHES))
-            .with_metric(model.metric());
-        // A finer run is itself a check of the bias, and needs none of its own.
-        let kernel = if parts > 1 {
-            kernel.without_bias_estimate()
-        } else {
-            kernel
-        };
+            .with_metric(model.metric())
+            // The factors' bias would say nothing of the predictions'.
+            .without_bias_estimate();
         let average = Average::of(self.held_out.len(), |theta, out| {
             for (out, rating) in out.iter_mut().zip(&self.held_out) {
                 *out = model.predict(theta, rating.user, rating.item);
             }
         });
-        let settings = Settings::new(1)
+        let settings = Settings::new(parts)
             .warmup(WARMUP * parts)
             .draws(DRAWS)
             .thin(THIN * parts);
@@ -107,9 +103,6 @@ impl Study {
         )?;
         run.finish()?;
         let chains: Vec<_> = run.observers().map(|chain| chain.value.clone()).collect();
-        Ok((
-            Score::of(&chains, |predictions| self.rmse(predictions))?,
-            parameter_bias(&run.facts()),
-        ))
+        Score::of(&chains, |predictions| self.rmse(predictions))
     }
 }

@@ -1,9 +1,9 @@
-//! Held-out scores of averaged predictions, with both of their errors.
+//! Held-out scores of averaged predictions, with all of their errors.
 
 use std::fmt;
 
 use anyhow::{Context, Result};
-use mc_core::{Estimate, Moments, RunFacts};
+use mc_core::{Estimate, Moments};
 use models::Average;
 
 /// Every fifth row, starting with the fifth, is held out.
@@ -21,6 +21,8 @@ pub(crate) struct Score {
     pub(crate) estimate: Estimate,
     /// How much another seed would move it: the jackknife over chains.
     monte_carlo_error: f64,
+    /// How far the step size moves it, and the standard error of that.
+    bias: Option<[f64; 2]>,
 }
 
 impl Score {
@@ -39,15 +41,30 @@ impl Score {
         Ok(Self {
             estimate: without(None)?,
             monte_carlo_error: partial.std(0.0) * (chains.len() as f64 - 1.0).sqrt(),
+            bias: None,
         })
+    }
+
+    /// To first order a bias is in proportion to the step, so it is twice what halving the step removes.
+    pub(crate) fn with_bias_from(self, half_step: &Self) -> Self {
+        let change = self.estimate.value - half_step.estimate.value;
+        let error = self.monte_carlo_error.hypot(half_step.monte_carlo_error);
+        Self {
+            bias: Some([2.0 * change, 2.0 * error]),
+            ..self
+        }
     }
 }
 
 impl fmt::Display for Score {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bias = match self.bias {
+            Some([bias, error]) => format!("{bias:.4} ± {error:.4}"),
+            None => "not measured".into(),
+        };
         write!(
             out,
-            "{} (Monte Carlo {:.4})",
+            "{} (Monte Carlo {:.4}, bias {bias})",
             shown(&self.estimate),
             self.monte_carlo_error
         )
@@ -56,15 +73,4 @@ impl fmt::Display for Score {
 
 pub(crate) fn shown(estimate: &Estimate) -> String {
     format!("{:.4} ± {:.4}", estimate.value, estimate.standard_error)
-}
-
-/// What the run's own check says of the parameters, which is not what it would say of the predictions.
-pub(crate) fn parameter_bias(facts: &RunFacts) -> String {
-    match &facts.bias {
-        None => "not measured".into(),
-        Some(bias) if bias.unstable => {
-            "not measurable, as the shadow chain went its own way".into()
-        }
-        Some(bias) => format!("up to {:.2} sd", bias.largest(0.0)),
-    }
 }

@@ -54,7 +54,7 @@ fn error(length: usize, window: usize, buffer: usize) -> f64 {
     let model = HiddenMarkov::new(series(length), 2, window, buffer).unwrap();
     let (model, mut gap) = (model.inner(), [0.0; 8]);
     model.add_range(&VALUES, 0..model.rows(), &mut gap);
-    (0..model.rows()).for_each(|row| _ = model.add_row(&VALUES, row, -1.0, &mut gap));
+    (0..model.rows()).for_each(|row| model.add_window(&VALUES, row, buffer, -1.0, &mut gap));
     gap.iter().map(|x| x * x).sum::<f64>().sqrt()
 }
 
@@ -69,6 +69,29 @@ fn the_error_falls_geometrically_with_the_buffer() {
                 .all(|pair| pair[1] < 0.7f64.powi(6) * pair[0]),
         "{errors:?}"
     );
+}
+
+#[test]
+fn a_buffer_that_is_too_short_grows_until_the_gradient_is_right() {
+    let very_sticky = [-0.2, 0.2, 1.0, 1.0, 0.995, 0.005, 0.005, 0.995];
+    // The outer states are soon confused with each other, and the middle one keeps to itself.
+    let three = [
+        -0.3, 0.0, 0.3, 1.0, 1.0, 1.0, 0.5, 0.01, 0.49, 0.01, 0.98, 0.01, 0.49, 0.01, 0.5,
+    ];
+    for (states, values) in [(2, &VALUES[..]), (2, &very_sticky), (3, &three)] {
+        let model = HiddenMarkov::new(series(1000), states, 5, 0).unwrap();
+        let model = model.inner();
+        let mut gap = vec![0.0; values.len()];
+        model.add_range(values, 0..model.rows(), &mut gap);
+        (0..model.rows()).for_each(|row| _ = model.add_row(values, row, -1.0, &mut gap));
+        // By the logarithms of the values, whose gradients have an sd of 1 to 30 here.
+        let worst = gap
+            .iter()
+            .zip(values)
+            .map(|(gap, value)| (gap * value).abs())
+            .fold(0.0, f64::max);
+        assert!(worst < 0.02, "{worst} for {values:?}");
+    }
 }
 
 #[test]

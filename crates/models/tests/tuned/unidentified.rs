@@ -167,3 +167,27 @@ fn averages_are_direct_means() {
     assert_eq!(Average::pool(&[chain(&[])]), None);
     assert_eq!(Average::pool(&[]), None);
 }
+
+#[test]
+fn the_bias_of_a_prediction_is_not_measured_until_the_step_is_halved() {
+    let normal = mc_core::with_gradient(|x, gradient| {
+        gradient[0] = -x[0];
+        -0.5 * x[0] * x[0]
+    });
+    let mean_square = |step_size: f64, seed| {
+        let average = Average::of(1, |theta, out| out[0] = theta[0] * theta[0]);
+        let settings = mc_core::Settings::new(seed).chains(16).draws(40_000);
+        let start = mc_core::Start::at([0.0]);
+        let mut run =
+            mc_core::Run::new(&normal, langevin::ula(step_size), start, average, settings).unwrap();
+        run.finish().unwrap();
+        Average::pool(run.observers().map(|chain| &chain.value)).unwrap()
+    };
+    let rough = mean_square(0.6, 1);
+    assert!(rough.bias.is_none() && rough.to_string().contains("bias not measured"));
+    let measured = rough.with_bias_from(&mean_square(0.3, 2)).unwrap();
+    // At step h the variance is 1 / (1 - h / 4).
+    let expected = 2.0 * (1.0 / 0.85 - 1.0 / 0.925);
+    let error = measured.bias_error.unwrap()[0];
+    assert!((measured.bias.unwrap()[0] - expected).abs() < 5.0 * error && error < 0.02);
+}

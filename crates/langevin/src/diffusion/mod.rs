@@ -15,7 +15,9 @@
 //! # Ok::<(), langevin::Error>(())
 //! ```
 
-use mc_core::{Draws, RunError, StepError, Stream};
+mod widths;
+
+use mc_core::{Bias, Draws, RunError, StepError, Stream};
 use ndarray::Array2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -26,6 +28,12 @@ use crate::unadjusted::shadow::Comparison;
 
 /// Samples that share a stream.
 const BLOCK: usize = 256;
+/// The bias that the verdict accepts, as for the samplers.
+const TOLERANCE: f64 = 0.1;
+/// With more than this left of the data at t = 1, in units of the noise, N(0, I) is the wrong start.
+const MOST_SIGNAL: f64 = 0.3;
+/// The standard errors by which a part's width must be off, as there are many parts.
+const WIDTH_ERRORS: f64 = 2.0;
 
 /// The forward process, with a rate β that rises in a straight line. As an [`Sde`] it gives whole noising paths.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +80,10 @@ impl Noising {
     /// back in time. `score(x, t, out)` writes ∇log pₜ(x).
     ///
     /// Each path is also solved in steps twice as long, and the difference is left in the draws' facts as the bias
-    /// of the discretisation. It says nothing of errors in the score.
+    /// of the discretisation. It says nothing of errors in the score. If some part of a coordinate's law, such as one
+    /// mode, is over 10% too wide or narrow, the check counts as broken down and the verdict objects. The bias is
+    /// [not measured](Bias::unmeasured) if the samples are too few to tell, or so large that the noise does not
+    /// drown them.
     ///
     /// # Errors
     /// If a count is zero, `steps` is odd, a rate is not positive, or a path stops being finite.
@@ -117,15 +128,48 @@ impl Noising {
             .flat_map_iter(block)
             .collect();
         let ends = ends.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let fine = Array2::from_shape_fn((count, dimension), |(sample, j)| ends[sample].0[j]);
+        let rough = Array2::from_shape_fn((count, dimension), |(sample, j)| ends[sample].1[j]);
         let mut comparison = Comparison::default();
         comparison.resize(dimension);
-        ends.iter()
-            .for_each(|(fine, rough)| comparison.push(fine, rough));
-        let values = Array2::from_shape_fn((count, dimension), |(sample, j)| ends[sample].0[j]);
+        for (fine, rough) in &ends {
+            comparison.push(fine, rough);
+        }
+        let overall = comparison.bias(TOLERANCE).unwrap_or_else(Bias::unmeasured);
+        let bias = self.vouch_for(overall, &fine, &rough);
         let mut draws =
-            Draws::new(Draws::default_names(dimension), vec![values]).map_err(RunError::from)?;
-        draws.facts.bias = comparison.bias(0.1);
+            Draws::new(Draws::default_names(dimension), vec![fine]).map_err(RunError::from)?;
+        draws.facts.bias = Some(bias);
         Ok(draws)
+    }
+
+    /// The `overall` bias of the means and sds, unless it would be a small figure for wrong samples.
+    fn vouch_for(&self, overall: Bias, fine: &Array2<f64>, rough: &Array2<f64>) -> Bias {
+        if !(overall.is_measured() && overall.is_tolerable()) {
+            return overall;
+        }
+        let mut measured = true;
+        for (fine, rough) in fine.columns().into_iter().zip(rough.columns()) {
+            let size = (fine.dot(&fine) / fine.len() as f64).sqrt();
+            let parts = widths::log_ratios(fine, rough);
+            measured &= parts.is_some() && self.signal(1.0) * size <= MOST_SIGNAL;
+            for [ratio, error] in parts.into_iter().flatten() {
+                if ratio.abs() - WIDTH_ERRORS * error > TOLERANCE.ln_1p() {
+                    return Bias {
+                        unstable: true,
+                        tolerance: TOLERANCE,
+                        chains: 1,
+                        ..Bias::default()
+                    };
+                }
+                measured &= error < TOLERANCE;
+            }
+        }
+        if measured {
+            overall
+        } else {
+            Bias::unmeasured()
+        }
     }
 }
 
