@@ -9,13 +9,15 @@ use crate::ranks::NormalScores;
 use crate::split::is_constant;
 use crate::tails::{self, Tail};
 use crate::trace::Series;
-use crate::verdict::thresholds;
+use crate::verdict::thresholds::{self, MIN_ESS};
 use crate::{Note, ParameterBias, Trace};
 
 /// A chain that never moves is stuck if the other chains make this many moves each.
 const FREE_MOVES: usize = 20;
 /// The most values of a quantity that is called discrete although they are not whole numbers.
 const FEW_VALUES: usize = 50;
+/// What an unseen tail may add to an sd is left to its usual error, up to this many times that error.
+const COVERED_ERRORS: f64 = 1.5;
 
 /// One row of a [`Summary`](crate::Summary). Where a figure is absent, `note` says why.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,8 +37,8 @@ pub struct ParameterSummary {
     pub q95: Option<f64>,
     /// The Monte Carlo standard error of the mean: sd / sqrt(ESS of x).
     pub mcse_mean: Option<f64>,
-    /// That of the sd: sqrt(Var(d) / (4 E(d) ESS of d)), with d = (x - mean)². For a long tail it is
-    /// at least what the tail beyond the furthest draw may add.
+    /// That of the sd: sqrt(Var(d) / (4 E(d) ESS of d)), with d = (x - mean)². Where the tail beyond
+    /// the furthest draw may add well more than that to the sd, it is that much instead.
     pub mcse_sd: Option<f64>,
     /// The effective sample size of the rank-normalised draws.
     pub ess_bulk: Option<f64>,
@@ -118,7 +120,11 @@ impl ParameterSummary {
             match tails::judge(&trace, ess, parameters) {
                 Tail::Short => {}
                 Tail::Long { unseen_sd } => {
-                    row.mcse_sd = row.mcse_sd.map(|error| error.max(unseen_sd))
+                    // With a lower ESS the verdict objects already, and the allowance is mostly noise.
+                    let matters = |error: f64| ess >= MIN_ESS && unseen_sd > COVERED_ERRORS * error;
+                    if row.mcse_sd.is_some_and(matters) {
+                        row.mcse_sd = Some(unseen_sd);
+                    }
                 }
                 Tail::NoSd => row.withhold(Note::NoSd),
                 Tail::NoMean => row.withhold(Note::NoMean),

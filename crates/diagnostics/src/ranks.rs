@@ -61,6 +61,18 @@ impl Order {
         self.sorted.len()
     }
 
+    /// The middle value of the narrowest quarter. There must be a value.
+    pub(crate) fn mode(&self) -> f64 {
+        let quarter = self.len() / 4;
+        let widths = self
+            .sorted
+            .windows(quarter + 1)
+            .map(|run| (run[quarter].0 - run[0].0, run[quarter / 2].0));
+        widths
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or(f64::NAN, |narrowest| narrowest.1)
+    }
+
     /// How often `value` occurs.
     pub(crate) fn count_of(&self, value: f64) -> usize {
         let below = self.sorted.partition_point(|entry| entry.0 < value);

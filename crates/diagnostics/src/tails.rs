@@ -9,11 +9,13 @@ use mc_core::ParetoTail;
 use crate::Trace;
 
 /// Midway, in standard errors, between the indices that a thousand draws show for the exponential
-/// law (0.29) and for Student's t with 2 degrees of freedom (0.52). It decides in a run too short
+/// law (0.25) and for Student's t with 2 degrees of freedom (0.51). It decides in a run too short
 /// to be sure.
-const DIVIDING_INDEX: f64 = 0.36;
+const DIVIDING_INDEX: f64 = 0.35;
 /// Above the index of an exponential tail. Beyond it, the error of an sd allows for the unseen tail.
-const LONG_INDEX: f64 = 0.3;
+const LONG_INDEX: f64 = 0.28;
+/// How much higher the index is when read twice as far in, for tails that fall exponentially.
+const INNER_EXCESS: f64 = 0.06;
 /// An index needs this many draws in the tail.
 const LEAST_TAIL: usize = 10;
 /// With a variance or without, a power law leaves this many independent draws within a factor of
@@ -49,17 +51,27 @@ pub(crate) enum Tail {
 /// Judges the tails of one of a run's `parameters`, whose tail ESS is `ess`.
 pub(crate) fn judge(trace: &Trace, ess: f64, parameters: usize) -> Tail {
     let order = trace.order();
-    let median = order.quantile(0.5);
+    // Measured from the median, the long side of a skewed law would look heavier than it is.
+    let mode = order.mode();
     let memory = (order.len() as f64 / ess).max(1.0);
-    // A spike at the median, as of a quantity that is mostly 0, says nothing of the tail.
-    let spread = order.len() - order.count_of(median);
-    let size = (spread / 14).min((4.0 * (spread as f64).sqrt()) as usize);
+    // A spike at the mode, as of a quantity that is mostly 0, says nothing of the tail.
+    let spread = order.len() - order.count_of(mode);
+    // A sampler reaches a heavy tail in rare, long excursions, whose draws crowd together. So the
+    // longer its memory, the further in the tail is read.
+    let size = (spread / 14).min((4.0 * (spread as f64 * memory).sqrt()) as usize);
     let Some(sd) = trace.sd().ok().filter(|&sd| sd > 0.0 && size >= LEAST_TAIL) else {
         return Tail::Short;
     };
-    let distances = || order.furthest_from(median).map(|distance| distance / sd);
-    let furthest: Vec<f64> = distances().take(size + 1).collect();
-    let index = tail_index(&furthest);
+    let distances = || order.furthest_from(mode).map(|distance| distance / sd);
+    let furthest: Vec<f64> = distances().take(2 * size + 1).collect();
+    let mut index = tail_index(&furthest[..=size], 0);
+    let sides = [mode - order.quantile(0.02), order.quantile(0.98) - mode];
+    if sides[0].min(sides[1]) > 0.5 * sides[0].max(sides[1]) {
+        // Without skew to inflate it, the index can also be read from further in, and without the
+        // outermost excursions. That part is explored well even where the far tail is not.
+        let outermost = ((3.0 * memory) as usize).min(size / 4);
+        index = index.max(tail_index(&furthest, outermost) - INNER_EXCESS);
+    }
     // The relative sd of the index. Its law is nearly a gamma, whose cube root is nearly normal.
     let noise = (2.0 * memory / size as f64).sqrt();
     let off_by = |index: f64, errors: f64| index * (1.0 + errors * noise / 3.0).powi(3);
@@ -99,12 +111,12 @@ pub(crate) fn judge(trace: &Trace, ess: f64, parameters: usize) -> Tail {
 }
 
 /// γ from the `furthest` m + 1 distances, falling: the mean of i ln(dᵢ / dᵢ₊₁) with weights
-/// ln((m + 1) / i). It is a kernel estimate of Csörgő, Deheuvels and Mason (1985). These weights
+/// ln((m + 1) / i), for i beyond `skip`. With equal weights it would be Hill's (1975) estimate. These weights
 /// best tell a power law from an exponential tail.
-fn tail_index(furthest: &[f64]) -> f64 {
+fn tail_index(furthest: &[f64], skip: usize) -> f64 {
     let mut sum = 0.0;
     let mut weights = 0.0;
-    for (pair, rank) in furthest.windows(2).zip(1_u32..) {
+    for (pair, rank) in furthest.windows(2).zip(1_u32..).skip(skip) {
         let weight = libm::log(furthest.len() as f64 / f64::from(rank));
         sum += weight * f64::from(rank) * libm::log(pair[0] / pair[1]);
         weights += weight;

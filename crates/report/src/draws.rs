@@ -1,8 +1,6 @@
 //! The report on a run's draws.
 
-use std::collections::HashMap;
-
-use diagnostics::{Draws, Note, ParameterSummary, Summary, Verdict};
+use diagnostics::{Draws, ParameterSummary, Summary, Verdict};
 use mc_core::Statistic;
 use rayon::prelude::*;
 
@@ -91,39 +89,16 @@ fn render(page: &Page<'_>) -> String {
 }
 
 fn worst_first(summary: &Summary) -> Vec<Row<'_>> {
-    let mut counts = HashMap::new();
-    for name in summary
-        .verdict
-        .problems
-        .iter()
-        .flat_map(|problem| &problem.parameters)
-    {
-        *counts.entry(name).or_insert(0) += 1;
-    }
-    let mut rows: Vec<_> = (summary.parameters.iter().enumerate())
-        .map(|(column, summary)| Row {
-            column,
-            problems: counts.get(&summary.name).copied().unwrap_or(0),
-            summary,
-        })
-        .collect();
-    let rank = |row: &Row<'_>| {
-        let broken = matches!(row.summary.note, Some(Note::NonFinite | Note::Stuck));
-        let sizes = row.summary.ess_bulk.into_iter().chain(row.summary.ess_tail);
-        (
-            !broken,
-            std::cmp::Reverse(row.problems),
-            sizes.fold(f64::INFINITY, f64::min) as u64,
-        )
+    let row = |(column, problems): (usize, usize)| Row {
+        column,
+        problems,
+        summary: &summary.parameters[column],
     };
+    let mut rows: Vec<_> = summary.worst_first().into_iter().map(row).collect();
     // Where all get plots, those without problems keep the order that the user knows.
-    let crowded = rows.len() > PLOTTED;
-    rows.sort_by_key(|row| {
-        (
-            row.problems == 0,
-            (crowded || row.problems > 0).then(|| rank(row)),
-        )
-    });
+    if rows.len() <= PLOTTED {
+        rows.sort_by_key(|row| (row.problems == 0).then_some(row.column));
+    }
     rows
 }
 

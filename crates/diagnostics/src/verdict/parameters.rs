@@ -100,17 +100,22 @@ pub(super) fn heavy_tails(rows: &[ParameterSummary]) -> Option<Problem> {
 }
 
 pub(super) fn rhat(rows: &[ParameterSummary]) -> Option<Problem> {
-    let mut rows: Vec<_> = proper(rows).filter(|row| fails_rhat(row)).collect();
+    let mut rows: Vec<_> = rows.iter().filter(|row| fails_rhat(row)).collect();
     rows.sort_by(|a, b| {
         b.rhat
             .partial_cmp(&a.rhat)
             .unwrap_or(std::cmp::Ordering::Equal)
     });
-    let (worst, rows) = (rows.first()?.rhat?, rows.into_iter());
-    among(ProblemKind::Rhat, rows, |names| {
+    let worst = rows.first()?.rhat?;
+    let remedy = if rows.iter().all(|row| row.note == Some(Note::Improper)) {
+        ""
+    } else {
+        " Warm up and sample for longer; if it stays high, look for several modes."
+    };
+    among(ProblemKind::Rhat, rows.into_iter(), |names| {
         format!(
             "R-hat is above {MAX_RHAT} for {names} (at worst {worst:.3}): the chains disagree or \
-         still drift. Warm up and sample for longer; if it stays high, look for several modes."
+         still drift.{remedy}"
         )
     })
 }

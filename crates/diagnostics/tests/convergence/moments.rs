@@ -56,6 +56,24 @@ fn draws_without_a_variance_get_no_sd_or_standard_error() {
     }
 }
 
+#[test]
+fn nor_do_those_of_a_sampler_that_seldom_reaches_the_far_tail() {
+    // Metropolis steps on Student's t with 2 degrees of freedom.
+    let shown = (0..100).filter(|&seed| {
+        let mut rng = Stream::new(seed, 0);
+        let mut x = 0.0_f64;
+        let walk = Array3::from_shape_fn((4, 4000, 1), |_| {
+            let next = x + 3.5 * rng.normal();
+            if rng.uniform() < ((2.0 + x * x) / (2.0 + next * next)).powf(1.5) {
+                x = next;
+            }
+            x
+        });
+        summarize(&draws(&walk)).parameters[0].sd.is_some()
+    });
+    assert!(shown.count() <= 12);
+}
+
 /// Eight schools' τ under its half-Cauchy prior: a draw by inversion, and the mean and sd by quadrature.
 fn eight_schools_scale() -> (impl Fn(&mut Stream) -> f64, f64, f64) {
     let effects = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];

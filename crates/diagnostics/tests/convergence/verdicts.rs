@@ -317,9 +317,8 @@ fn a_random_walk_is_named_as_improper_and_a_slow_parameter_is_not() {
     let mut without_density = [0; 2];
     for seed in 0..50 {
         let summary = beside_a_normal(seed, walk, Some(0.0));
-        let [problem] = &summary.verdict.problems[..] else {
-            panic!("{summary}");
-        };
+        assert!(!summary.verdict.has(ProblemKind::Ess) && !summary.to_string().contains("longer"));
+        let problem = &summary.verdict.problems[0];
         assert_eq!(problem.kind, ProblemKind::Improper);
         assert_eq!(problem.parameters, ["x[2]"]);
         assert_eq!(summary.parameters[1].mean, None);

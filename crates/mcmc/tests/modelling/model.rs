@@ -141,7 +141,9 @@ fn a_parameter_that_the_density_never_uses_is_named_as_improper() {
             .clone()
             .filter(|it| it.parameters.contains(&"forgotten".into()));
         assert!(
-            naming.map(|it| it.kind).eq([ProblemKind::Improper]),
+            naming
+                .map(|it| it.kind)
+                .eq([ProblemKind::Improper, ProblemKind::Rhat]),
             "{summary}"
         );
         assert!(
