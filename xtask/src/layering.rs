@@ -28,8 +28,8 @@ const LIBRARIES: &[&str] =
 /// What any package's tests and examples may use besides.
 const FOR_TESTS: &[&str] = &["diagnostics", "formats"];
 /// Importing one of `LIGHT` must compile none of `HEAVY`.
-const LIGHT: &[&str] = &["mc-core", "mcmc", "langevin", "diagnostics"];
-const HEAVY: &[&str] = &["faer", "ndarray-linalg", "clap", "indicatif"];
+const LIGHT: &[&str] = &["mc-core", "mcmc", "langevin", "diagnostics", "formats"];
+const HEAVY: &[&str] = &["faer", "ndarray-linalg", "clap", "indicatif", "parquet"];
 
 #[derive(Deserialize)]
 struct Metadata {

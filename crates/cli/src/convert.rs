@@ -1,4 +1,4 @@
-//! `ergodic convert`: delimited text to a matrix that `fit` can memory-map.
+//! `ergodic convert`: a table to a matrix that `fit` can memory-map.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -7,12 +7,12 @@ use diagnostics::printable;
 use formats::Converted;
 use serde::Serialize;
 
-use crate::fit_args::FileArgs;
-use crate::output::Output;
+use crate::file_args::FileArgs;
+use crate::output::{Output, note};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A delimited table, gzipped or not; - is standard input
+    /// A CSV or Parquet table, gzipped or not; - is standard input
     table: PathBuf,
     /// The matrix to write; its column names and levels go to OUT.npy.json
     #[arg(value_name = "OUT.npy")]
@@ -34,6 +34,7 @@ impl fmt::Display for Report {
             columns,
             matrix,
             sidecar,
+            ..
         } = &self.0;
         let (matrix, sidecar) = (matrix.display(), sidecar.display());
         let line = format!(
@@ -46,6 +47,7 @@ impl fmt::Display for Report {
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<bool> {
     let converted =
         formats::convert_table(&args.table, &args.file.options(), &args.out, args.force)?;
+    note(&converted.reading.to_string());
     output.print(&Report(converted))?;
     Ok(true)
 }

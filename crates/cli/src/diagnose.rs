@@ -8,14 +8,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use diagnostics::stein::Check;
 use diagnostics::{Draws, Problem, ProblemKind, Summary, Verdict};
-use formats::{DrawsFile, DrawsOptions};
+use formats::{Axes, DrawsFile, DrawsOptions};
 use serde::Serialize;
 
+use crate::file_args::InputArgs;
 use crate::output::{Output, note};
+use crate::parsers::choice;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Stan CSV files, plain tables, a .npy array (chain, draw, parameter) or a run folder
+    /// Stan CSV files, plain tables, a .npy array or a run folder
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Draws to drop from each chain, beyond the warm-up that the file marks
@@ -37,12 +39,14 @@ pub(crate) struct Args {
     /// The first row of a plain table is a draw; columns are V1, V2, ...
     #[arg(long)]
     no_header: bool,
-    /// The text's encoding, such as windows-1252 [default: UTF-8]
-    #[arg(long, value_name = "LABEL")]
-    encoding: Option<String>,
+    /// The order of a .npy array's first two axes [default: chain,draw, unless that is in doubt]
+    #[arg(long, value_parser = choice(&[("chain,draw", Axes::ChainDraw), ("draw,chain", Axes::DrawChain)]))]
+    axes: Option<Axes>,
     /// Write the verdict, the table and plots as one page
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "File")]
+    input: InputArgs,
 }
 
 #[derive(Clone, Copy)]
@@ -133,9 +137,13 @@ impl Args {
     fn read(&self, paths: &[PathBuf]) -> Result<DrawsFile> {
         let options = DrawsOptions {
             no_header: self.no_header,
-            encoding: self.encoding.clone(),
+            format: self.input.format,
+            encoding: self.input.encoding.clone(),
+            axes: self.axes,
+            conventions: self.input.conventions(),
         };
         let file = formats::read_draws(paths, &options)?;
+        note(&file.reading.to_string());
         file.notes.iter().for_each(|line| note(line));
         Ok(file)
     }

@@ -87,7 +87,15 @@ fn carry_out(
     if leads(ranks) {
         session.aside(|| prepared.model.notes().iter().for_each(|line| note(line)));
     }
-    let mut fit = match (session.sample(&prepared.model), session.folder()) {
+    let sampled = session.sample(&prepared.model);
+    if let Err(changed) = prepared.check_unchanged() {
+        // The draws in a checkpoint may have come from the changed rows.
+        if let Some(folder) = session.folder() {
+            folder.discard_checkpoint();
+        }
+        return Err(changed.into());
+    }
+    let mut fit = match (sampled, session.folder()) {
         (Err(error @ (Error::Interrupted | Error::File(_))), Some(folder))
             if folder.has_checkpoint() =>
         {
@@ -101,6 +109,7 @@ fn carry_out(
     };
     // A failure to score is reported last, so that it does not cost the fit.
     let scored = prepared.complete(&mut fit);
+    prepared.check_unchanged()?;
     fit.notes.iter().for_each(|line| note(line));
     // Whichever of the two fails, the other still holds the result.
     let printed = output.print(&fit);

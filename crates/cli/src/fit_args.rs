@@ -3,14 +3,16 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use formats::{Format, TableOptions};
+use formats::Format;
 use regression::{Family, FitOptions, GradientKind, Precondition, Sampler, Spec};
+
+use crate::file_args::FileArgs;
+use crate::parsers::{choice, positive};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A CSV, LIBSVM or .npy table, gzipped or not; - is standard input
+    /// A CSV, Parquet, LIBSVM or .npy table, gzipped or not; - is standard input
     pub(crate) table: PathBuf,
     #[command(flatten, next_help_heading = "Model")]
     model: ModelArgs,
@@ -74,19 +76,6 @@ struct ModelArgs {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct FileArgs {
-    /// The table's format [default: by extension]
-    #[arg(long, value_parser = choice(&[("csv", Format::Csv), ("libsvm", Format::Libsvm), ("npy", Format::Npy)]))]
-    format: Option<Format>,
-    /// The first row is data; columns are V1, V2, ...
-    #[arg(long)]
-    no_header: bool,
-    /// The text's encoding, such as windows-1252 [default: UTF-8, or as a byte-order mark says]
-    #[arg(long, value_name = "LABEL")]
-    encoding: Option<String>,
-}
-
-#[derive(clap::Args)]
 pub(crate) struct SamplerArgs {
     /// The sampler
     #[arg(long, default_value = "auto")]
@@ -132,7 +121,7 @@ impl Args {
     pub(crate) fn spec(&self) -> Result<Spec, crate::output::Usage> {
         let model = &self.model;
         let by_name = Format::from_name(&self.table.to_string_lossy());
-        let label = (self.file.format.unwrap_or(by_name) == Format::Libsvm)
+        let label = (self.file.options().format.unwrap_or(by_name) == Format::Libsvm)
             .then_some(formats::LIBSVM_LABEL);
         let response = model.response.as_deref().or(label).ok_or_else(|| {
             crate::output::Usage("name the column to explain with --response NAME, or pass --format libsvm for LIBSVM text".into())
@@ -148,16 +137,6 @@ impl Args {
             prior_sd: model.prior_sd,
             ..Spec::new(model.family, response)
         })
-    }
-}
-
-impl FileArgs {
-    pub(crate) fn options(&self) -> TableOptions {
-        TableOptions {
-            format: self.format,
-            no_header: self.no_header,
-            encoding: self.encoding.clone(),
-        }
     }
 }
 
@@ -185,25 +164,4 @@ impl SamplerArgs {
         })?;
         Ok(options)
     }
-}
-
-/// Parses one of a few names into a library's enum, which then need not know of clap.
-pub(crate) fn choice<T: Copy + Send + Sync + 'static>(
-    choices: &[(&'static str, T)],
-) -> impl TypedValueParser<Value = T> + use<T> {
-    let choices = choices.to_vec();
-    PossibleValuesParser::new(choices.iter().map(|(name, _)| *name)).try_map(move |given| {
-        choices
-            .iter()
-            .find(|(name, _)| *name == given)
-            .map(|(_, value)| *value)
-            .ok_or("unknown choice")
-    })
-}
-
-pub(crate) fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|value: &f64| *value > 0.0 && value.is_finite())
-        .ok_or("it must be a positive number")
 }

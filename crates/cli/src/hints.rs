@@ -4,13 +4,21 @@ use inference::{Conflict, Error};
 
 /// What to add to the message of `error`.
 pub(crate) fn way_out(error: &anyhow::Error) -> Option<String> {
+    if let Some(error) = error.downcast_ref() {
+        return of_file(error);
+    }
     match error.downcast_ref() {
+        Some(regression::Error::Table(error)) => of_file(error),
         Some(regression::Error::Changed(_)) => {
             Some("restore it, name its copy with --table, or fit again with --force".into())
         }
         Some(regression::Error::Fit(error)) => of_fit(error),
         _ => of_fit(error.downcast_ref()?),
     }
+}
+
+fn of_file(error: &formats::Error) -> Option<String> {
+    Some(crate::file_args::way_to_settle(error.choice()?).into())
 }
 
 fn of_fit(error: &Error) -> Option<String> {

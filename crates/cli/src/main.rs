@@ -4,12 +4,14 @@
 mod convert;
 mod demo;
 mod diagnose;
+mod file_args;
 mod fit;
 mod fit_args;
 mod hints;
 mod markov;
 mod output;
 mod pagerank;
+mod parsers;
 mod predict;
 mod ranks;
 
@@ -116,6 +118,7 @@ impl Program {
 
 fn main() -> ExitCode {
     let program = Program::parse();
+    formats::exit_on_truncation();
     let shareable = matches!(program.command, Command::Fit(_) | Command::Resume(_));
     ranks::run(shareable, |ranks| program.run(ranks))
 }

@@ -4,22 +4,24 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use formats::GraphOptions;
+use formats::{GraphForm, GraphOptions, Weights};
 use markov::pagerank::{Graph, Settings};
 use serde::Serialize;
 
+use crate::file_args::InputArgs;
 use crate::output::{Output, Usage, note};
+use crate::parsers::{choice, positive};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Args {
-    /// An edge list (source target, and perhaps a weight) or a Matrix Market file; - is standard input
+    /// An edge list (source target, and perhaps a weight) or a matrix; - is standard input
     file: PathBuf,
     /// The probability of following a link rather than jumping
     #[arg(long, value_name = "D", default_value = "0.85", value_parser = damping)]
     damping: f64,
     /// The most that the ranks' errors may add up to
-    #[arg(long, value_name = "T", default_value = "1e-10", value_parser = tolerance)]
+    #[arg(long, value_name = "T", default_value = "1e-10", value_parser = positive)]
     tolerance: f64,
     /// How many of the highest ranks to show
     #[arg(long, value_name = "N|all", default_value = "20", value_parser = top)]
@@ -30,28 +32,51 @@ pub(crate) struct Args {
     /// Let every edge run both ways
     #[arg(long)]
     undirected: bool,
+    /// Let every edge run one way, even if the list calls itself undirected
+    #[arg(long, conflicts_with = "undirected")]
+    directed: bool,
+    /// The column or attribute that holds the weights [default: judged from the file]
+    #[arg(long, value_name = "NAME")]
+    weights: Option<String>,
+    /// Count every edge once
+    #[arg(long, conflicts_with = "weights")]
+    unweighted: bool,
+    /// What the file holds; in a matrix, a row links to a column [default: edges, unless that is in doubt]
+    #[arg(long = "input", value_name = "INPUT")]
+    #[arg(value_parser = choice(&[("edges", GraphForm::Edges), ("matrix", GraphForm::Matrix)]))]
+    form: Option<GraphForm>,
     /// The first row names the columns [default: judged from the file]
     #[arg(long, conflicts_with = "no_header")]
     header: bool,
     /// The first row is an edge
     #[arg(long)]
     no_header: bool,
-    /// The text's encoding, such as windows-1252 [default: UTF-8]
-    #[arg(long, value_name = "LABEL")]
-    encoding: Option<String>,
+    #[command(flatten, next_help_heading = "File")]
+    input: InputArgs,
+}
+
+impl Args {
+    fn options(&self) -> GraphOptions {
+        GraphOptions {
+            format: self.input.format,
+            encoding: self.input.encoding.clone(),
+            header: (self.header || self.no_header).then_some(self.header),
+            undirected: self.undirected,
+            directed: self.directed,
+            form: self.form,
+            weights: match &self.weights {
+                Some(name) => Weights::Named(name.clone()),
+                None if self.unweighted => Weights::None,
+                None => Weights::Judged,
+            },
+            conventions: self.input.conventions(),
+        }
+    }
 }
 
 fn damping(text: &str) -> Result<f64, &'static str> {
     let damping = text.parse().ok().filter(|value| (0.0..1.0).contains(value));
     damping.ok_or("give a number that is at least 0 and below 1")
-}
-
-fn tolerance(text: &str) -> Result<f64, &'static str> {
-    let tolerance = text
-        .parse()
-        .ok()
-        .filter(|&value: &f64| value > 0.0 && value.is_finite());
-    tolerance.ok_or("give a positive number")
 }
 
 fn top(text: &str) -> Result<usize, &'static str> {
@@ -83,19 +108,11 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<bool> {
             "the graph and --teleport cannot both be standard input".into()
         ));
     }
-    let options = GraphOptions {
-        encoding: args.encoding.clone(),
-        header: (args.header || args.no_header).then_some(args.header),
-        undirected: args.undirected,
-    };
+    let options = args.options();
     let list = formats::read_graph(&args.file, &options)?;
-    list.notes
-        .iter()
-        .for_each(|line| note(&format!("note: {line}")));
-    let teleport = args
-        .teleport
-        .as_ref()
-        .map(|path| list.read_node_weights(path, args.encoding.as_deref()));
+    note(&list.reading.to_string());
+    list.notes.iter().for_each(|line| note(line));
+    let teleport = (args.teleport.as_ref()).map(|path| list.read_node_weights_with(path, &options));
     let settings = Settings {
         damping: args.damping,
         tolerance: args.tolerance,

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use formats::{Table, TableOptions, encode_name};
+use formats::{Table, encode_name};
 use regression::{Expected, Family, Level, Prediction, Response, Source};
 use serde::Serialize;
 
-use crate::fit_args::FileArgs;
+use crate::file_args::FileArgs;
 use crate::output::{Output, note};
 
 #[derive(clap::Args)]
@@ -20,10 +20,7 @@ pub(crate) struct Args {
     /// Leave the prediction empty for a row with a missing value
     #[arg(long)]
     drop_missing: bool,
-    #[command(
-        flatten,
-        next_help_heading = "File (with none of these, as in the fit)"
-    )]
+    #[command(flatten, next_help_heading = "File (by default, as in the fit)")]
     file: FileArgs,
 }
 
@@ -34,10 +31,17 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         .fitted
         .as_ref()
         .context("the run's record does not say how its table was read; fit the model again")?;
-    let options = Some(args.file.options()).filter(|given| *given != TableOptions::default());
-    let table = fitted.read_table(&args.table, options.as_ref().unwrap_or(&record.table))?;
+    let table = fitted.read_table(&args.table, &args.file.over(&record.table))?;
     let encoding = &fitted.encoding;
-    let predictions = encoding.predict(&fit.draws, &table, args.drop_missing)?;
+    let predictions = encoding.predict(&fit.draws, &table, args.drop_missing);
+    if let Some(cells) = table.mapped() {
+        cells.watch().check()?;
+    }
+    let predictions = predictions?;
+    encoding
+        .reading(&table, false)
+        .iter()
+        .for_each(|line| note(line));
     if let (Response::Event, [_, event]) = (encoding.family.response(), &encoding.classes[..]) {
         note(&format!(
             "The mean is the probability that {} is {event}.",

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use crate::lines::{Lines, shown, whole_number};
-use crate::{Error, MAX_ENTRIES, MAX_NODES};
+use crate::error::{Error, shown};
+use crate::format::extension;
+use crate::input::Input;
+use crate::text::{Scanner, whole_number};
+use crate::{MAX_ENTRIES, MAX_NODES};
 
-pub(crate) const BANNER: &[u8] = b"%%MatrixMarket";
+const BANNER: &[u8] = b"MatrixMarket";
 
 /// A matrix as a list of its entries.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,14 +28,22 @@ pub struct Entries {
 ///
 /// Standard input and pipes can be read only once, so they are judged by their name alone.
 pub fn is_matrix_market(path: &Path) -> bool {
-    let opens = || Lines::open(path, None)?.opens_with(BANNER);
+    let opens = || Ok::<_, Error>(has_banner(&Scanner::new(Input::open(path)?, None)?));
     has_extension(path) || (path != Path::new("-") && path.is_file() && opens().unwrap_or(false))
 }
 
 pub(crate) fn has_extension(path: &Path) -> bool {
-    let name = path.to_string_lossy().to_lowercase();
-    let name = name.trim_end_matches(".gz");
-    name.ends_with(".mtx") || name.ends_with(".mm")
+    matches!(&*extension(&path.to_string_lossy()), "mtx" | "mm")
+}
+
+/// Some programs write the banner with a single `%`.
+pub(crate) fn has_banner(lines: &Scanner<'_>) -> bool {
+    match lines.ahead().trim_ascii_start() {
+        [b'%', b'%', rest @ ..] | [b'%', rest @ ..] => {
+            (rest.get(..BANNER.len())).is_some_and(|word| word.eq_ignore_ascii_case(BANNER))
+        }
+        _ => false,
+    }
 }
 
 /// Reads a real, integer or pattern matrix: coordinate or array; general, symmetric or
@@ -44,7 +55,8 @@ pub(crate) fn has_extension(path: &Path) -> bool {
 /// is past [`MAX_NODES`] or [`MAX_ENTRIES`].
 pub fn read_matrix_market(path: &Path, encoding: Option<&str>) -> Result<Entries, Error> {
     let mut entries = Vec::new();
-    let header = read_entries(Lines::open(path, encoding)?, |row, column, value| {
+    let lines = Scanner::new(Input::open(path)?, encoding)?;
+    let header = read_entries(lines, |row, column, value| {
         entries.push((row, column, value));
         Ok(())
     })?;
@@ -183,12 +195,12 @@ impl Header {
 
 /// Hands each entry that is not zero to `visit`, whose refusal is reported with the line.
 pub(crate) fn read_entries(
-    mut lines: Lines,
+    mut lines: Scanner<'_>,
     mut visit: impl FnMut(usize, usize, f64) -> Result<(), String>,
 ) -> Result<Header, Error> {
     let source = lines.source().to_owned();
     let mut header = loop {
-        match lines.next()? {
+        match lines.next_line()? {
             None => return Err(Error::file(source, "the file is empty")),
             Some((_, line)) if line.trim_ascii().is_empty() => {}
             Some((number, line)) => {
@@ -221,12 +233,12 @@ pub(crate) fn read_entries(
             Some(sign) => visit(column, row, sign * value),
         }
     };
-    while let Some((number, line)) = lines.next()? {
+    while let Some((number, line)) = lines.next_line()? {
         if !matches!(line.trim_ascii_start().first(), None | Some(b'%')) {
             take(line).map_err(|why| Error::line(&source, number, why))?;
         }
     }
-    let problem = match header.stored {
+    let problem: String = match header.stored {
         _ if !sized => "the file is cut short before the line of sizes".into(),
         stored if seen < stored => {
             format!("the file is cut short: it has {seen} of the {stored} entries declared")

@@ -2,12 +2,14 @@
 
 use std::io::{self, Read};
 
-use ndarray::{Array2, ShapeBuilder};
+use ndarray::{Array2, ArrayD, IxDyn, ShapeBuilder};
 
-use crate::error::excerpt;
+use crate::MAX_COLUMNS;
+use crate::error::{Error, excerpt};
+use crate::format::Format;
 use crate::input::Input;
-use crate::table::{Mapped, Matrix};
-use crate::{Error, MAX_COLUMNS};
+use crate::mapped::Mapped;
+use crate::matrix::Matrix;
 
 const MAX_HEADER_BYTES: usize = 1 << 16;
 const CHUNK_VALUES: usize = 1 << 15;
@@ -75,9 +77,7 @@ impl Header {
             Some([1, _]) => 2,
             Some([2 | 3, _]) => 4,
             _ => {
-                return Err(invalid(
-                    "this is not a .npy file; write it with numpy.save, or pass --format csv",
-                ));
+                return Err(invalid("this is not a .npy file; write it with numpy.save"));
             }
         };
         let mut length = [0; 4];
@@ -165,14 +165,14 @@ pub(crate) fn header(rows: usize, columns: usize) -> Vec<u8> {
 
 /// Maps a two-dimensional array where it lies as a table would, and otherwise reads it.
 pub(crate) fn open_matrix(mut input: Input<'_>) -> Result<Matrix, Error> {
-    let file = input.file.take();
+    let (file, source) = (input.file.take(), input.source.clone());
     read(input, |header, reader, size| {
         let shape = header.rows_and_columns()?;
         let usable = header.native && !header.fortran && shape.1 <= MAX_COLUMNS;
         // Reading names the fault of a file that cannot be mapped.
         match file
             .filter(|_| usable)
-            .and_then(|file| Mapped::new(&file, header.offset, shape))
+            .and_then(|file| Mapped::new(file, &source, header.offset, shape))
         {
             Some(mapped) => Ok(Matrix::Mapped(mapped)),
             None => matrix(header, reader, size, shape).map(Matrix::from),
@@ -180,46 +180,26 @@ pub(crate) fn open_matrix(mut input: Input<'_>) -> Result<Matrix, Error> {
     })
 }
 
-/// Reads a two-dimensional array. It is row-major unless a stream of unknown size was not.
-pub(crate) fn read_matrix(input: Input<'_>) -> Result<Array2<f64>, Error> {
+/// Reads an array of up to three axes.
+pub(crate) fn read_array(input: Input<'_>) -> Result<ArrayD<f64>, Error> {
     read(input, |header, reader, size| {
-        matrix(header, reader, size, header.rows_and_columns()?)
-    })
-}
-
-/// Reads an array indexed by (chain, draw, parameter), or one chain, as a matrix of draws by
-/// parameters and each chain's rows in it.
-pub(crate) fn read_chains(input: Input<'_>) -> Result<(Array2<f64>, Vec<Vec<usize>>), Error> {
-    read(input, |header, reader, size| {
-        let (chains, draws, columns) = match header.shape[..] {
-            [chains, draws, columns] => (chains, draws, columns),
-            // One that is wider than long is more likely chains by draws.
-            [draws, columns] if draws >= columns => (1, draws, columns),
-            [draws] => (1, draws, 1),
+        let (rows, columns) = match header.shape[..] {
+            [rows] => (rows, 1),
+            [rows, columns] => (rows.saturating_mul(columns), 1),
+            [first, second, columns] => (first.saturating_mul(second), columns),
             _ => {
+                let axes = header.shape.len();
                 return Err(invalid(format!(
-                    "the array's shape is {:?}; save one indexed by (chain, draw, parameter)",
-                    header.shape
+                    "the array has {axes} axes, but at most 3 are read"
                 )));
             }
         };
-        let values = matrix(
-            header,
-            reader,
-            size,
-            (chains.saturating_mul(draws), columns),
-        )?;
-        let (per_chain, per_draw) = if header.fortran {
-            (1, chains)
-        } else {
-            (draws, 1)
-        };
-        let rows = |chain| {
-            (0..draws)
-                .map(|draw| chain * per_chain + draw * per_draw)
-                .collect()
-        };
-        Ok((values, (0..chains).map(rows).collect()))
+        // Without its size, a file is read in its own order.
+        let known_size = size.filter(|_| !header.fortran);
+        let (values, _) =
+            matrix(header, reader, known_size, (rows, columns))?.into_raw_vec_and_offset();
+        ArrayD::from_shape_vec(IxDyn(&header.shape).set_f(header.fortran), values)
+            .map_err(|error| invalid(error.to_string()))
     })
 }
 
@@ -227,6 +207,7 @@ fn read<T>(
     mut input: Input<'_>,
     body: impl FnOnce(&Header, &mut dyn Read, Option<u64>) -> io::Result<T>,
 ) -> Result<T, Error> {
+    input.expect_format(Some(Format::Npy))?;
     Header::read(&mut input.reader)
         .and_then(|header| body(&header, &mut input.reader, input.size))
         .map_err(|cause| match cause.kind() {

@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use mc_core::Draws;
 use serde::Serialize;
 
-use crate::{Error, RunHeader, write_stan_csv};
+use crate::error::Error;
+use crate::staged::Staged;
+use crate::stan::{self, RunHeader, write_stan_csv};
 
 const CHECKPOINT: &str = "checkpoint.bin";
 /// The folder in which a run is made that is to replace an earlier one.
@@ -18,7 +20,8 @@ const NEXT_RECORD_1: &str = "run.next.json";
 /// A file, since not every system can lock a folder.
 const LOCK: &str = ".run.lock";
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
-const RUN_FILES: [&str; 5] = [
+const RUN_FILES: [&str; 6] = [
+    stan::CONFIG,
     RunFolder::SUMMARY,
     RunFolder::RECORD,
     NEXT_RECORD_1,
@@ -79,18 +82,6 @@ fn remove_all(folder: &Path, wanted: fn(&str) -> bool) -> Result<(), Error> {
 fn sync(folder: &Path) {
     let synced = File::open(folder).and_then(|handle| handle.sync_all());
     tracing::trace!(?folder, ?synced, "synced the folder");
-}
-
-/// A temporary file, removed on drop unless it has been renamed.
-struct Staged {
-    path: PathBuf,
-    target: PathBuf,
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
-    }
 }
 
 /// Keeps other processes out for as long as it lives.
@@ -294,7 +285,7 @@ impl RunFolder {
             file.write_all(&crate::checkpoint::header(contents))?;
             file.write_all(contents)
         };
-        self.publish(&[self.stage(CHECKPOINT, write)?])
+        self.publish(vec![self.stage(CHECKPOINT, write)?])
     }
 
     /// The format version and contents of this run's checkpoint, if it has one.
@@ -312,6 +303,11 @@ impl RunFolder {
         Ok(Some((version, contents.to_vec())))
     }
 
+    /// Removes this run's checkpoint, as far as that can be done, so that resuming starts from the seed.
+    pub fn discard_checkpoint(&self) {
+        let _ = fs::remove_file(self.work.join(CHECKPOINT));
+    }
+
     /// Whether this run has a checkpoint.
     pub fn has_checkpoint(&self) -> bool {
         self.work.join(CHECKPOINT).exists()
@@ -322,34 +318,34 @@ impl RunFolder {
     /// # Errors
     /// If a file cannot be written.
     pub fn append_draws(&self, draws: &Draws, first: usize) -> Result<(), Error> {
-        let chains = draws.statistics().chains().iter().zip(draws.chains());
-        for (chain, (statistics, parameters)) in (1..).zip(chains) {
-            let path = self.work.join(Self::chain_name(chain));
+        for chain in 0..draws.chains().len() {
+            let path = self.work.join(Self::chain_name(chain + 1));
             let file = File::options()
                 .append(true)
                 .open(&path)
                 .map_err(failure(&path))?;
-            crate::stan::write_rows(io::BufWriter::new(file), statistics, parameters, first)
+            stan::write_rows(&mut io::BufWriter::new(file), draws, chain, first)
                 .map_err(failure(&path))?;
         }
         Ok(())
     }
 
-    /// Writes `chain-1.csv`, `chain-2.csv`, ... as Stan CSV. None is renamed until all are whole.
+    /// Writes `chain-1.csv`, `chain-2.csv`, ... as Stan CSV, and once the run has ended, the settings that
+    /// CmdStanPy looks for. None is renamed until all are whole.
     ///
     /// # Errors
     /// If a file cannot be written, or another run has appeared in the folder meanwhile.
     pub fn write_draws(&self, draws: &Draws, header: &RunHeader) -> Result<(), Error> {
-        let stage = |chain: usize| {
-            self.stage(&Self::chain_name(chain + 1), |file| {
-                write_stan_csv(file, draws, chain, header)
-            })
-        };
-        self.publish(
-            &(0..draws.chains().len())
-                .map(stage)
-                .collect::<Result<Vec<_>, _>>()?,
-        )
+        let names: Vec<_> = (1..=draws.chains().len()).map(Self::chain_name).collect();
+        let mut files = Vec::new();
+        for (chain, name) in names.iter().enumerate() {
+            files.push(self.stage(name, |file| write_stan_csv(file, draws, chain, header))?);
+        }
+        if header.ended {
+            let config = format!("{:#}\n", stan::config(draws, header, &names));
+            files.push(self.stage(stan::CONFIG, |file| file.write_all(config.as_bytes()))?);
+        }
+        self.publish(files)
     }
 
     fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
@@ -363,41 +359,39 @@ impl RunFolder {
     /// # Errors
     /// If `name` is not that of one of a run's files, or the file cannot be written.
     pub fn write_text(&self, name: &str, text: &str) -> Result<(), Error> {
-        self.publish(&[self.stage(name, |file| file.write_all(text.as_bytes()))?])
+        self.publish(vec![
+            self.stage(name, |file| file.write_all(text.as_bytes()))?,
+        ])
     }
 
     fn stage(
         &self,
         name: &str,
         write: impl FnOnce(&mut File) -> io::Result<()>,
-    ) -> Result<Staged, Error> {
+    ) -> Result<(Staged, PathBuf), Error> {
         if !belongs_to_a_run(name) {
             return Err(Error::file(
                 self.path.display(),
                 format!("{name:?} is not a file of a run"),
             ));
         }
-        let staged = Staged {
-            path: self
-                .work
-                .join(format!(".{name}.{}.tmp", std::process::id())),
-            target: self.work.join(name),
-        };
-        File::create(&staged.path)
-            .and_then(|mut file| write(&mut file).and_then(|()| file.sync_all()))
-            .map_err(failure(&staged.target))?;
-        Ok(staged)
+        let path = self
+            .work
+            .join(format!(".{name}.{}.tmp", std::process::id()));
+        let target = self.work.join(name);
+        let staged = Staged::written(path, write);
+        Ok((staged.map_err(failure(&target))?, target))
     }
 
-    fn publish(&self, files: &[Staged]) -> Result<(), Error> {
+    fn publish(&self, files: Vec<(Staged, PathBuf)>) -> Result<(), Error> {
         // Where there are no locks, another run may have come since the folder was made.
         if !self.begun.load(Ordering::Relaxed) && !listing(&self.work, belongs_to_a_run)?.is_empty()
         {
             return Err(Error::RunExists(self.path.display().to_string()));
         }
         self.begun.store(true, Ordering::Relaxed);
-        for Staged { path, target } in files {
-            fs::rename(path, target).map_err(failure(target))?;
+        for (file, target) in files {
+            file.publish(&target).map_err(failure(&target))?;
         }
         sync(&self.work);
         Ok(())

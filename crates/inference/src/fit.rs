@@ -181,6 +181,7 @@ impl Fit {
             seed: self.seed,
             warmup: self.tuning.warmup,
             thin: self.tuning.thin,
+            ended: true,
         };
         folder.write_draws(&self.draws, &header)?;
         folder.write_text(RunFolder::REPORT, &self.report())?;

@@ -200,6 +200,7 @@ impl Fitting<'_, '_> {
             seed: settings.seed,
             warmup: settings.warmup,
             thin: settings.thin,
+            ended: false,
         }
     }
 }

@@ -1,34 +1,15 @@
 //! How a table's columns become a design, so that another table can be treated alike.
 
-use std::collections::HashMap;
-use std::fmt;
+use std::collections::BTreeMap;
 
-use formats::{Cell, Table};
+use formats::{Table, Unit};
 use models::Observations;
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
+use crate::codes::{Level, codes};
 use crate::rows::{Kept, numbers};
 use crate::{Error, Family, Response};
-
-/// One value of a category.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Level {
-    /// A number, however it was written.
-    Number(f64),
-    /// A text.
-    Text(String),
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Text(text) => text.fmt(f),
-        }
-    }
-}
 
 /// A column that explains the response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +63,12 @@ pub struct Encoding {
     /// The parameters' names: for each linear predictor in turn the intercept and the design's
     /// columns, and then `sigma` or `dispersion`.
     pub parameters: Vec<String>,
+    /// By name, the columns of numbers that were dates or had a unit.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub units: BTreeMap<String, Unit>,
+    /// Whether codes such as `007` are levels as they were spelled. Release 0.1.0 kept only their numbers.
+    #[serde(default)]
+    pub(crate) spells_codes: bool,
 }
 
 impl Encoding {
@@ -111,11 +98,47 @@ impl Encoding {
         let columns = names
             .map(|name| table.find(name))
             .collect::<Result<Vec<_>, _>>()?;
-        self.encode_rows(
-            table,
-            Kept::complete(table, &columns, drop_missing)?,
-            observed,
-        )
+        let mut kept = Kept::complete(table, &columns, drop_missing)?;
+        if let Some(exposure) = self.exposure.as_ref().filter(|_| observed) {
+            kept.drop_unexposed(table, table.find(exposure)?, table.find(&self.response)?);
+        }
+        self.encode_rows(table, kept, observed)
+    }
+
+    /// The columns that are read as numbers. The response and the weights are among them only if `observed`.
+    pub(crate) fn numeric_names(&self, observed: bool) -> impl Iterator<Item = &String> {
+        let response = Some(&self.response).filter(|_| self.classes.is_empty());
+        let outcomes = [response, self.weights.as_ref()]
+            .into_iter()
+            .flatten()
+            .filter(move |_| observed);
+        let predictors = self
+            .predictors
+            .iter()
+            .filter(|predictor| predictor.levels.is_none());
+        predictors
+            .map(|predictor| &predictor.name)
+            .chain(&self.exposure)
+            .chain(outcomes)
+    }
+
+    /// Refuses a column that is in other units than it was in the fit.
+    fn check_unit(&self, table: &Table, name: &str) -> Result<(), Error> {
+        let (fitted, found) = (self.units.get(name), table.unit(table.find(name)?));
+        // Bare numbers may be taken for kilograms, but 0.1 may be 10% or 0.1%, and 2024 is no day.
+        let may_be_bare = |unit: &Unit| matches!(unit, Unit::Sign(sign) if sign != "%");
+        if fitted == found || fitted.xor(found).is_some_and(may_be_bare) {
+            return Ok(());
+        }
+        let [fitted, found] = [fitted, found].map(|unit| match unit {
+            Some(Unit::Days) => "dates".into(),
+            Some(unit) => format!("numbers in {unit}"),
+            None => "bare numbers".into(),
+        });
+        let cause = format!(
+            "column {name:?} has {found}, but in the fit it had {fitted}; write it as it was there"
+        );
+        Err(Error::data(table, cause))
     }
 
     /// As [`encode`](Self::encode), for rows that are known to be complete.
@@ -129,7 +152,10 @@ impl Encoding {
         for predictor in &self.predictors {
             let column = table.find(&predictor.name)?;
             if let Some(levels) = &predictor.levels {
-                categories.push((place, codes(table, &kept, column, levels)?));
+                categories.push((
+                    place,
+                    codes(table, &kept, column, levels, self.spells_codes)?,
+                ));
             } else {
                 kept.check_numeric(table, column)?;
                 match runs.last_mut() {
@@ -147,9 +173,13 @@ impl Encoding {
         }
         let mut observations = Observations::default();
         if let Some(name) = &self.exposure {
-            let exposures = numbers(table, &kept, name, "an exposure must be positive", |x| {
-                x > 0.0
-            })?;
+            let exposures = numbers(
+                table,
+                &kept,
+                name,
+                "an exposure must be positive, unless it and the count are both 0",
+                |x| x > 0.0,
+            )?;
             observations.offsets = Some(exposures.into_iter().map(f64::ln).collect());
         }
         if observed {
@@ -160,6 +190,8 @@ impl Encoding {
                 .map(|name| kept.weights(table, name))
                 .transpose()?;
         }
+        self.numeric_names(observed)
+            .try_for_each(|name| self.check_unit(table, name))?;
         Ok(Encoded {
             values: table.values(),
             runs,
@@ -173,7 +205,7 @@ impl Encoding {
         let name = &self.response;
         match self.family.response() {
             Response::Event | Response::Class => {
-                let codes = codes(table, kept, table.find(name)?, &self.classes)?;
+                let codes = codes(table, kept, table.find(name)?, &self.classes, false)?;
                 Ok(codes.into_iter().map(f64::from).collect())
             }
             Response::Number => numbers(
@@ -260,63 +292,5 @@ impl Encoded<'_> {
             .flat_map(move |run| (run.place..).zip(cells[run.column..][..run.len].iter().copied()))
             .filter(|entry| entry.1 != 0.0)
             .chain(self.indicators(row).map(|place| (place, 1.0)))
-    }
-}
-
-/// Each kept row's place among `levels`. Case matters only between levels that differ in no other way.
-fn codes(table: &Table, kept: &Kept, column: usize, levels: &[Level]) -> Result<Vec<u32>, Error> {
-    let (mut exact, mut folded) = (HashMap::new(), HashMap::new());
-    for (level, code) in levels.iter().zip(0..) {
-        exact.insert(level.to_string(), code);
-        folded
-            .entry(level.to_string().to_lowercase())
-            .and_modify(|only| *only = None)
-            .or_insert(Some(code));
-    }
-    let look_up = |row| {
-        let label = match table.cell(row, column) {
-            Cell::Number(number) => (number + 0.0).to_string(),
-            Cell::Text(text) => text.into(),
-            Cell::Missing | Cell::Unread => return Err(crate::rows::unread(table, column)),
-        };
-        let code = exact
-            .get(&label)
-            .copied()
-            .or_else(|| *folded.get(&label.to_lowercase())?);
-        code.ok_or_else(|| {
-            let (name, known) = (&table.names()[column], crate::error::list(levels));
-            Error::at(table, row, format!("column {name:?} has the level {label:?}, which the fit never saw; it knows {known}"))
-        })
-    };
-    // Equal cells have equal bits, texts too.
-    let (values, mut seen, mut codes) = (
-        table.values(),
-        FewKeys::default(),
-        Vec::with_capacity(kept.len()),
-    );
-    for row in kept.iter() {
-        let bits = values[[row, column]].to_bits();
-        codes.push(match seen.get(bits) {
-            Some(code) => *code,
-            None => *seen.insert(bits, look_up(row)?),
-        });
-    }
-    Ok(codes)
-}
-
-/// A map from a cell's bits. With the few keys of a category, bisection is quicker than hashing.
-#[derive(Default)]
-pub(crate) struct FewKeys<V>(pub(crate) Vec<(u64, V)>);
-
-impl<V> FewKeys<V> {
-    pub(crate) fn get(&mut self, key: u64) -> Option<&mut V> {
-        let place = self.0.binary_search_by_key(&key, |entry| entry.0).ok()?;
-        Some(&mut self.0[place].1)
-    }
-
-    pub(crate) fn insert(&mut self, key: u64, value: V) -> &V {
-        let place = self.0.partition_point(|entry| entry.0 < key);
-        self.0.insert(place, (key, value));
-        &self.0[place].1
     }
 }

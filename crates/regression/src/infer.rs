@@ -1,11 +1,14 @@
 //! Choosing the encoding of the table that a model is fitted to.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use formats::Table;
 
+use crate::codes::Level;
+use crate::error::list;
 use crate::levels::Census;
-use crate::rows::Kept;
+use crate::rows::{Kept, how_to_keep};
+use crate::spec::Roles;
 use crate::{Encoding, Error, Predictor, Response, Spec};
 
 /// The curvature at the mode is a dense matrix of this order.
@@ -18,63 +21,40 @@ impl Encoding {
         spec: &Spec,
         notes: &mut Vec<String>,
     ) -> Result<(Self, Kept), Error> {
-        let roles = spec.roles(table, notes)?;
-        let used: Vec<_> = [roles.response]
-            .into_iter()
-            .chain(roles.exposure)
-            .chain(roles.weights)
-            .chain(roles.predictors.iter().copied())
-            .collect();
-        let mut kept = Kept::complete(table, &used, spec.drop_missing)?;
-        if kept.len() < table.rows() {
-            notes.push(format!(
-                "Dropped {} of {} rows for missing values.",
-                table.rows() - kept.len(),
-                table.rows()
-            ));
-        }
+        let roles = spec.roles(table)?;
+        let first_note = notes.len();
+        let kept = rows_to_fit(table, &roles, spec.drop_missing, notes)?;
         let name = |column: usize| table.names()[column].clone();
-        if let Some(column) = roles.weights {
-            // A row that does not count must not bring a level or a class with it either.
-            let weights = kept.weights(table, &name(column))?;
-            let counted: Vec<_> = kept
-                .iter()
-                .zip(weights)
-                .filter(|row| row.1 > 0.0)
-                .map(|row| row.0)
-                .collect();
-            if counted.len() < kept.len() {
-                notes.push(format!(
-                    "Dropped {} of {} rows for a weight of 0.",
-                    kept.len() - counted.len(),
-                    table.rows()
-                ));
-                kept = Kept::Only(counted);
-            }
-        }
-        if kept.len() == 0 {
-            return Err(Error::data(table, "no row is left to fit"));
-        }
-
         let declared = |column| roles.categorical.contains(&column);
         let classes = match spec.family.response() {
             Response::Event | Response::Class => Census::take(table, &kept, roles.response)
                 .classes(spec.family, declared(roles.response), notes)?,
             Response::Number | Response::Count => Vec::new(),
         };
-        let mut predictors = Vec::new();
+        let (mut predictors, mut mostly_digits) = (Vec::new(), Vec::new());
         for &column in &roles.predictors {
             let levels = if table.numeric(column).is_ok() && !declared(column) {
                 None
             } else {
-                Census::take(table, &kept, column).predictor(declared(column), notes)?
+                let census = Census::take(table, &kept, column);
+                let levels = census.predictor(declared(column), notes)?;
+                if levels.is_some() && !declared(column) && census.is_mostly_digits() {
+                    mostly_digits.push(name(column));
+                }
+                levels
             };
             predictors.push(Predictor {
                 name: name(column),
                 levels,
             });
         }
-        let encoding = Self {
+        if !mostly_digits.is_empty() {
+            notes.push(format!(
+                "Mostly digits, but read as categories: {}.",
+                list(mostly_digits)
+            ));
+        }
+        let mut encoding = Self {
             family: spec.family,
             response: name(roles.response),
             classes,
@@ -83,8 +63,14 @@ impl Encoding {
             intercept: spec.intercept,
             predictors,
             parameters: Vec::new(),
+            units: BTreeMap::new(),
+            spells_codes: true,
         };
         encoding.check_size(table, kept.len())?;
+        let with_unit =
+            |name: &String| Some((name.clone(), table.unit(table.find(name).ok()?)?.clone()));
+        encoding.units = encoding.numeric_names(true).filter_map(with_unit).collect();
+        notes.splice(first_note..first_note, encoding.reading(table, true));
         Ok((encoding, kept))
     }
 
@@ -132,4 +118,64 @@ impl Encoding {
         self.parameters = names;
         Ok(())
     }
+
+    /// The parameters' names with each code as its number, unless two would then be one. Stored fingerprints have these.
+    pub(crate) fn names_by_number(&self) -> Vec<String> {
+        let mut plain = self.clone();
+        let of_predictors = plain
+            .predictors
+            .iter_mut()
+            .flat_map(|predictor| predictor.levels.iter_mut().flatten());
+        for level in of_predictors.chain(&mut plain.classes) {
+            let number = level.to_string().replace(',', ".").parse::<f64>();
+            if let Some(number) = number.ok().filter(|number| number.is_finite()) {
+                *level = Level::Number(number);
+            }
+        }
+        // A failure leaves the names as they are.
+        let _ = plain.name_parameters();
+        plain.parameters
+    }
+}
+
+/// The rows that are complete and that count. One that does not count must not bring a level or a class either.
+fn rows_to_fit(
+    table: &Table,
+    roles: &Roles,
+    drop_missing: bool,
+    notes: &mut Vec<String>,
+) -> Result<Kept, Error> {
+    let special = [Some(roles.response), roles.exposure, roles.weights]
+        .into_iter()
+        .flatten();
+    let used: Vec<_> = special.chain(roles.predictors.iter().copied()).collect();
+    let mut kept = Kept::complete(table, &used, drop_missing)?;
+    let mut dropped = vec![(table.rows() - kept.len(), "missing values")];
+    if let Some(column) = roles.weights {
+        let mut weights = kept.weights(table, &table.names()[column])?.into_iter();
+        dropped.push((kept.retain(|_| weights.next() > Some(0.0)), "a weight of 0"));
+    }
+    if let Some(column) = roles.exposure {
+        dropped.push((
+            kept.drop_unexposed(table, column, roles.response),
+            "an exposure and a count of 0",
+        ));
+    }
+    for (count, cause) in dropped.into_iter().filter(|dropped| dropped.0 > 0) {
+        notes.push(format!(
+            "Dropped {count} of {} rows for {cause}.",
+            table.rows()
+        ));
+    }
+    for &column in &used {
+        let name = &table.names()[column];
+        notes.extend(
+            how_to_keep(table, column)
+                .map(|advice| format!("Some dropped rows lack {name:?}; {advice}.")),
+        );
+    }
+    if kept.len() == 0 {
+        return Err(Error::data(table, "no row is left to fit"));
+    }
+    Ok(kept)
 }

@@ -2,52 +2,78 @@
 
 use std::cmp::Reverse;
 
-use formats::{Cell, Table};
+use formats::{Cell, Label, Table, Unit, resembles_date};
 
-use crate::encoding::FewKeys;
+use crate::codes::{FewKeys, Level, keys};
 use crate::error::list;
-use crate::rows::{Kept, too_many_levels, unread};
-use crate::{Error, Family, Level, Response};
+use crate::rows::{Kept, MAX_LEVELS, too_many_levels, unread};
+use crate::{Error, Family, Response};
 
-/// The most levels that a category may have.
-pub(crate) const MAX_LEVELS: usize = 1000;
+/// Texts that start with a digit may be this many ranks or bands. More are likely measurements.
+const MAX_BANDS: usize = 20;
+/// Fewer different texts than this may be a category even if most occur once.
+const FEW_LEVELS: usize = 6;
+
+/// A text, with the number of cells that have it and the first row that does.
+struct Text {
+    text: String,
+    count: usize,
+    row: usize,
+}
 
 /// The distinct values in the kept rows of a column.
 pub(crate) struct Census<'a> {
     table: &'a Table,
     column: usize,
-    /// In order, with their counts. The count stops at one more than a category may have.
-    numbers: Vec<(f64, usize)>,
-    /// In order ignoring case and then the commonest first, with their counts and first rows.
-    texts: Vec<(&'a str, usize, usize)>,
+    /// In order, once for each spelling. The list stops at one more than a category may have.
+    numbers: Vec<(f64, Option<Label<'a>>)>,
+    /// In order ignoring case, and then the commonest first. Dates and numbers with a unit are here too.
+    texts: Vec<Text>,
     rows: usize,
     unread: bool,
 }
 
 impl<'a> Census<'a> {
     pub(crate) fn take(table: &'a Table, kept: &Kept, column: usize) -> Self {
-        let (values, mut seen, mut distinct_numbers) =
-            (table.values(), FewKeys::<(usize, usize)>::default(), 0);
+        let (key_of, mut seen) = (keys(table, column), FewKeys::<(usize, usize)>::default());
+        let mut distinct_numbers = 0;
         for row in kept.iter() {
-            let value = values[[row, column]];
-            let bits = if value == 0.0 { 0 } else { value.to_bits() };
-            if let Some((count, _)) = seen.get(bits) {
+            let key = key_of(row);
+            let is_number = !f64::from_bits(key.0).is_nan();
+            if let Some((count, _)) = seen.get(key) {
                 *count += 1;
-            } else if value.is_nan() || distinct_numbers <= MAX_LEVELS {
-                distinct_numbers += usize::from(!value.is_nan());
-                seen.insert(bits, (1, row));
+            } else if !is_number || distinct_numbers <= MAX_LEVELS {
+                distinct_numbers += usize::from(is_number);
+                seen.insert(key, (1, row));
             }
         }
         let (mut numbers, mut texts, mut unread) = (Vec::new(), Vec::new(), false);
         for (_, (count, row)) in seen.0 {
-            match table.cell(row, column) {
-                Cell::Number(number) => numbers.push((number + 0.0, count)),
-                Cell::Text(text) => texts.push((text, count, row)),
-                Cell::Missing | Cell::Unread => unread = true,
+            match (table.cell(row, column), table.label(row, column)) {
+                (Cell::Number(number), label) if table.unit(column).is_none() => {
+                    numbers.push((number + 0.0, label))
+                }
+                (_, Some(label)) => texts.push(Text {
+                    text: label.to_string(),
+                    count,
+                    row,
+                }),
+                (_, None) => unread = true,
             }
         }
-        numbers.sort_by(|a, b| a.0.total_cmp(&b.0));
-        texts.sort_by_cached_key(|&(text, count, _)| (text.to_lowercase(), Reverse(count), text));
+        let spelling = |entry: &(f64, Option<Label<'_>>)| entry.1.map(|label| label.to_string());
+        numbers.sort_by(|a, b| {
+            a.0.total_cmp(&b.0)
+                .then_with(|| spelling(a).cmp(&spelling(b)))
+        });
+        numbers.dedup_by(|a, b| a.0 == b.0 && spelling(a) == spelling(b));
+        texts.sort_by_cached_key(|own| {
+            (
+                own.text.to_lowercase(),
+                Reverse(own.count),
+                own.text.clone(),
+            )
+        });
         Self {
             table,
             column,
@@ -69,26 +95,37 @@ impl<'a> Census<'a> {
         notes: &mut Vec<String>,
     ) -> Result<Option<Vec<Level>>, Error> {
         if !declared {
-            if self.texts.is_empty() {
+            if self.texts.is_empty() || self.table.unit(self.column).is_some() {
                 return Ok(None);
             }
             self.refuse_strays()?;
+            self.refuse_measurements()?;
         }
         self.levels(self.merges_case(declared)?, notes).map(Some)
     }
 
     /// The values of a response that is a category.
     pub(crate) fn classes(
-        &self,
+        mut self,
         family: Family,
         declared: bool,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Level>, Error> {
+        let logistic = family.response() == Response::Event;
+        if !declared {
+            // An event is the same as `1`, `1.0` or `+1`.
+            self.numbers.dedup_by_key(|number| number.0);
+            for (number, label) in &mut self.numbers {
+                *label = Some(Label::of_number(*number));
+            }
+        }
+        if logistic && !declared {
+            self.refuse_shares()?;
+        }
         let (name, distinct) = (self.name(), self.numbers.len() + self.texts.len());
         if distinct > 2 && !declared {
             self.refuse_strays()?;
         }
-        let logistic = family.response() == Response::Event;
         let classes = if logistic && self.numbers.len() > MAX_LEVELS {
             self.numbers
                 .iter()
@@ -121,32 +158,97 @@ impl<'a> Census<'a> {
         Err(Error::data(self.table, cause))
     }
 
+    /// Shares of successes are not the two values of an event, even if there are only two.
+    fn refuse_shares(&self) -> Result<(), Error> {
+        let numbers = || self.numbers.iter().map(|number| number.0);
+        let are_fractions =
+            numbers().all(|x| (0.0..=1.0).contains(&x)) && numbers().any(|x| x.fract() != 0.0);
+        if !are_fractions && self.table.unit(self.column) != Some(&Unit::Sign("%".into())) {
+            return Ok(());
+        }
+        let cause = format!(
+            "{:?} holds shares, which call for the binomial family and not for two values; to fit that model, give each row twice, with 1 and with 0, and the numbers of successes and of failures as --weights",
+            self.name()
+        );
+        Err(Error::data(self.table, cause))
+    }
+
     /// Texts among mostly numbers are more likely slips than levels.
     fn refuse_strays(&self) -> Result<(), Error> {
-        let text_cells: usize = self.texts.iter().map(|text| text.1).sum();
+        let text_cells: usize = self.texts.iter().map(|text| text.count).sum();
         let numeric = self.numbers.len() > self.texts.len()
             || (!self.numbers.is_empty() && 2 * text_cells <= self.rows);
-        let mut strays = self.texts.clone();
-        strays.sort_by_key(|text| text.2);
+        let strays = self.texts_by_row();
         match strays.first() {
-            Some(&(_, _, row)) if numeric => {
-                let (name, texts) = (self.name(), list(strays.iter().map(|text| text.0)));
+            Some(first) if numeric => {
+                let (name, texts) = (self.name(), list(strays.iter().map(|stray| &stray.text)));
                 let cause = format!(
-                    "column {name:?} holds numbers, but also the text {texts} (in {text_cells} of {} rows); correct or empty those cells, leave the column out, or name it in --categorical",
+                    "column {name:?} holds numbers, but also the text {texts} (in {text_cells} of {} rows); correct those cells or list them in --missing, leave the column out, or name it in --categorical",
                     self.rows
                 );
-                Err(Error::at(self.table, row, cause))
+                Err(Error::at(self.table, first.row, cause))
             }
             _ => Ok(()),
         }
     }
 
-    /// The groups of texts that differ only in case.
-    fn spellings(&self) -> impl Iterator<Item = Vec<&'a str>> {
-        (self
+    fn texts_by_row(&self) -> Vec<&Text> {
+        let mut texts: Vec<_> = self.texts.iter().collect();
+        texts.sort_by_key(|text| text.row);
+        texts
+    }
+
+    /// Whether most cells of text pass `test`.
+    fn are_mostly(&self, test: impl Fn(&str) -> bool) -> bool {
+        let cells = |text: &Text| text.count;
+        let passing: usize = self
             .texts
-            .chunk_by(|a, b| a.0.to_lowercase() == b.0.to_lowercase()))
-        .map(|group| group.iter().map(|text| text.0).collect())
+            .iter()
+            .filter(|text| test(&text.text))
+            .map(cells)
+            .sum();
+        2 * passing > self.texts.iter().map(cells).sum()
+    }
+
+    /// Whether the texts could be numbers that were not recognised.
+    pub(crate) fn is_mostly_digits(&self) -> bool {
+        self.are_mostly(|text| {
+            let digits = text.chars().filter(char::is_ascii_digit).count();
+            starts_with_digit(text) || digits > text.chars().filter(|c| c.is_alphabetic()).count()
+        })
+    }
+
+    /// Dates in another order than ISO's, and numbers in mixed units, are no levels unless the user says so.
+    fn refuse_measurements(&self) -> Result<(), Error> {
+        let texts = self.texts_by_row();
+        let are_many =
+            texts.len() > MAX_BANDS || (texts.len() >= FEW_LEVELS && 2 * texts.len() > self.rows);
+        let (what, advice) = if self.are_mostly(resembles_date) {
+            ("dates", "write them all as in 2024-01-31")
+        } else if are_many && self.are_mostly(starts_with_digit) {
+            ("numbers", "write them all with one unit or none")
+        } else {
+            return Ok(());
+        };
+        let words =
+            |text: &str| text.replace(|c: char| c.is_ascii_digit() || " .,-".contains(c), "");
+        let odd = texts
+            .iter()
+            .find(|other| words(&other.text) != words(&texts[0].text));
+        let shown = list([texts[0]].iter().chain(odd).map(|text| &text.text));
+        let cause = format!(
+            "column {:?} looks like {what}, but has {shown}; {advice} and list any mark of a gap in --missing, leave the column out, or name it in --categorical",
+            self.name()
+        );
+        Err(Error::at(self.table, odd.unwrap_or(&texts[0]).row, cause))
+    }
+
+    /// The groups of texts that differ only in case.
+    fn spellings(&self) -> impl Iterator<Item = Vec<&str>> {
+        let groups = self
+            .texts
+            .chunk_by(|a, b| a.text.to_lowercase() == b.text.to_lowercase());
+        groups.map(|group| group.iter().map(|text| &*text.text).collect())
     }
 
     /// `Male` and `male` are one word typed twice. In codes such as `AA`, `Aa` and `aa` the case may
@@ -174,11 +276,7 @@ impl<'a> Census<'a> {
         if self.unread {
             return Err(unread(self.table, self.column));
         }
-        let mut levels: Vec<_> = self
-            .numbers
-            .iter()
-            .map(|number| Level::Number(number.0))
-            .collect();
+        let mut levels = self.numbered_levels(notes)?;
         if let Some((infinite, _)) = self.numbers.iter().find(|number| number.0.is_infinite()) {
             return Err(Error::data(
                 self.table,
@@ -205,6 +303,44 @@ impl<'a> Census<'a> {
         }
         Ok(levels)
     }
+
+    /// The levels of the cells that are numbers. If any is a code, all keep their spelling.
+    fn numbered_levels(&self, notes: &mut Vec<String>) -> Result<Vec<Level>, Error> {
+        let labels = self
+            .numbers
+            .iter()
+            .map(|number| number.1)
+            .collect::<Option<Vec<_>>>();
+        let labels = labels.ok_or_else(|| too_many_levels(self.table, self.column))?;
+        if !labels.iter().any(Label::is_code) {
+            return Ok(self
+                .numbers
+                .iter()
+                .map(|number| Level::Number(number.0))
+                .collect());
+        }
+        if let Some(pair) = labels
+            .windows(2)
+            .find(|pair| pair[0].number() == pair[1].number())
+        {
+            notes.push(format!(
+                "In {:?}, {} are spelled differently, and so are two levels.",
+                self.name(),
+                list(pair)
+            ));
+        }
+        Ok(labels
+            .iter()
+            .map(|label| Level::Text(label.to_string()))
+            .collect())
+    }
+}
+
+/// Whether the first letter or digit of `text` is a digit, as in `<5`, `$12` and `71 kg`.
+fn starts_with_digit(text: &str) -> bool {
+    text.chars()
+        .find(|c| c.is_alphanumeric())
+        .is_some_and(|c| c.is_ascii_digit())
 }
 
 /// Whether `text` has two different letters, and each word is in lower case, capitals or capitalised.

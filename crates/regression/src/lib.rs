@@ -21,6 +21,7 @@
 //! A [`Regression`] is a model like any other to [`inference::fit`], which adds a run folder, a progress bar and ranks.
 
 mod checks;
+mod codes;
 mod demo;
 mod encoding;
 mod error;
@@ -32,13 +33,15 @@ mod model;
 mod predict;
 mod predictive;
 mod priors;
+mod reading;
 mod rows;
 mod source;
 mod spec;
 mod subject;
 
+pub use codes::Level;
 pub use demo::simulate_table;
-pub use encoding::{Encoding, Level, Predictor};
+pub use encoding::{Encoding, Predictor};
 pub use error::Error;
 pub use families::{Family, Response};
 pub use inference::{

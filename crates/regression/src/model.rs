@@ -179,8 +179,12 @@ impl Regression {
             let (mut hash, mut buffer, mut used) =
                 (xxhash_rust::xxh3::Xxh3::new(), Vec::new(), Vec::new());
             hash.update(
-                &postcard::to_stdvec(&(self.encoding.family, self.spec.prior_sd, self.names()))
-                    .unwrap_or_default(),
+                &postcard::to_stdvec(&(
+                    self.encoding.family,
+                    self.spec.prior_sd,
+                    self.encoding.names_by_number(),
+                ))
+                .unwrap_or_default(),
             );
             // The fingerprints in stored runs name no rules if they are the standardised ones.
             if self.spec.has_invariant_priors() {

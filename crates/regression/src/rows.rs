@@ -3,7 +3,9 @@
 use formats::{Cell, Table};
 
 use crate::Error;
-use crate::levels::MAX_LEVELS;
+
+/// The most levels that a category may have.
+pub(crate) const MAX_LEVELS: usize = 1000;
 
 /// The rows of a table that are in use.
 pub(crate) enum Kept {
@@ -49,11 +51,28 @@ impl Kept {
                 "no row is complete, so leave out the columns that are mostly empty".into()
             }
         };
+        let keep = how_to_keep(table, column).map_or(String::new(), |advice| format!("; {advice}"));
         Err(Error::at(
             table,
             row,
-            format!("column {name:?} has a missing value; {way_out}"),
+            format!("column {name:?} has a missing value; {way_out}{keep}"),
         ))
+    }
+
+    /// Keeps only the rows that are `wanted`, and gives how many others there were.
+    pub(crate) fn retain(&mut self, mut wanted: impl FnMut(usize) -> bool) -> usize {
+        let rows: Vec<_> = self.iter().filter(|&row| wanted(row)).collect();
+        let dropped = self.len() - rows.len();
+        if dropped > 0 {
+            *self = Self::Only(rows);
+        }
+        dropped
+    }
+
+    /// Drops the rows with no exposure and no count, which say nothing, and gives how many there were.
+    pub(crate) fn drop_unexposed(&mut self, table: &Table, exposure: usize, count: usize) -> usize {
+        let values = table.values();
+        self.retain(|row| values[[row, exposure]] != 0.0 || values[[row, count]] != 0.0)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -135,11 +154,19 @@ pub(crate) fn numbers(
     }
 }
 
-/// Why the reader gave up on a cell of `column`: too many texts, or numbers with ambiguous marks.
-pub(crate) fn unread(table: &Table, column: usize) -> Error {
+/// How to keep a text such as `NA` that was taken for a missing cell, if `column` has texts that it could be one of.
+pub(crate) fn how_to_keep(table: &Table, column: usize) -> Option<String> {
+    let mark = table.missing_text(column)?;
     let has_text = (0..table.rows()).any(|row| matches!(table.cell(row, column), Cell::Text(_)));
+    has_text.then(|| format!("if {mark:?} is a level, list only the true marks of a missing cell in --missing, or pass --missing ''"))
+}
+
+/// Why `column` has a cell with no label: too many texts, or numbers that the reader gave up on.
+pub(crate) fn unread(table: &Table, column: usize) -> Error {
+    let mut cells = (0..table.rows()).map(|row| table.cell(row, column));
+    let first_other = cells.find(|cell| matches!(cell, Cell::Text(_) | Cell::Unread));
     match table.numeric(column) {
-        Err(doubt) if !has_text => doubt.into(),
+        Err(fault) if fault.choice().is_some() || first_other == Some(Cell::Unread) => fault.into(),
         _ => too_many_levels(table, column),
     }
 }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use formats::{Table, TableOptions};
+use formats::{Mapped, Table, TableOptions, Watch};
 use inference::{Finding, Fit};
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,8 @@ pub struct Prepared {
     pub model: Regression,
     title: String,
     test: Option<Table>,
+    /// For those of the tables that are mapped.
+    watches: Vec<Watch>,
     drop_missing: bool,
     seconds: f64,
 }
@@ -89,7 +91,10 @@ impl Source {
         let began = Instant::now();
         let table = formats::read_table(&self.data, &self.table)?;
         let unnamed_columns = unnamed_columns(&table);
-        let model = Regression::new(table, &self.spec)?;
+        let watch = table.mapped().map(Mapped::watch);
+        let model = Regression::new(table, &self.spec);
+        watch.iter().try_for_each(Watch::check)?;
+        let model = model?;
         let fingerprint = if stored {
             format!("{:016x}", model.fingerprint())
         } else {
@@ -118,8 +123,10 @@ impl Source {
                 .encoding()
                 .check_held_out(test, self.spec.drop_missing)?;
         }
+        let test_watch = test.as_ref().and_then(Table::mapped).map(Mapped::watch);
         Ok(Prepared {
             model,
+            watches: watch.into_iter().chain(test_watch).collect(),
             title: format!(
                 "Fit to {}",
                 self.data.file_name().unwrap_or_default().display()
@@ -132,6 +139,14 @@ impl Source {
 }
 
 impl Prepared {
+    /// Checks that no table has been written to since it was mapped. Call this before trusting a fit.
+    ///
+    /// # Errors
+    /// [`formats::Error::Changed`], with the file's name.
+    pub fn check_unchanged(&self) -> Result<(), Error> {
+        Ok(self.watches.iter().try_for_each(Watch::check)?)
+    }
+
     /// Gives `fit` its title, the time spent in reading, and the score on any held-out rows.
     ///
     /// # Errors
@@ -144,6 +159,9 @@ impl Prepared {
                 .model
                 .encoding()
                 .score(&fit.draws, test, self.drop_missing)?;
+            let reading = self.model.encoding().reading(test, true);
+            fit.notes
+                .extend(reading.iter().map(|line| format!("Held-out rows: {line}")));
             fit.findings.retain(|finding| finding.key != "test");
             let value = serde_json::to_value(&score).unwrap_or_default();
             fit.findings.push(Finding {

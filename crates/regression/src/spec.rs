@@ -5,9 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DefaultPriors, Error, Family};
 
-/// What pandas and R call an unnamed row index when they read it and save it again.
-const INDEX_NAMES: [&str; 3] = ["Unnamed: 0", "...1", "rownames"];
-
 /// The model's likelihood, the roles of the table's columns, and the prior.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -72,7 +69,7 @@ impl Spec {
         self.prior_sd.is_none() && self.default_priors == DefaultPriors::Invariant
     }
 
-    pub(crate) fn roles(&self, table: &Table, notes: &mut Vec<String>) -> Result<Roles, Error> {
+    pub(crate) fn roles(&self, table: &Table) -> Result<Roles, Error> {
         self.check()?;
         let find_all = |names: &[String]| {
             names
@@ -114,19 +111,11 @@ impl Spec {
         let mut predictors = match &self.predictors {
             Some(chosen) => find_all(chosen)?,
             None => (0..names.len())
-                .filter(|&j| !names[j].is_empty() && special.iter().all(|role| role.0 != Some(j)))
+                .filter(|&j| !names[j].is_empty() && !table.is_row_index(j))
+                .filter(|&j| special.iter().all(|role| role.0 != Some(j)))
                 .collect(),
         };
         predictors.retain(|column| !excluded.contains(column));
-        if self.predictors.is_none()
-            && predictors.first() == Some(&0)
-            && INDEX_NAMES.contains(&names[0].as_str())
-        {
-            notes.push(format!(
-                "{:?} is a row index, so it is left out.",
-                names[predictors.remove(0)]
-            ));
-        }
         predictors
             .iter()
             .try_for_each(|&column| assign(column, "a predictor"))?;

@@ -202,10 +202,10 @@ fn bernoulli(folder: &Folder<'_>) -> Result<String> {
 /// The columns of CmdStan 2.35's summary whose definitions posterior shares.
 fn stansummary(folder: &Path) -> Result<Value> {
     let path = folder.join("cmdstan-2-35-0-stansummary.csv");
-    let text = std::fs::read_to_string(path)?;
+    let mut options = formats::TableOptions::default();
     // A comment below the table happens to have as many commas as a row.
-    let rows = text.split("\n#").next().unwrap_or_default();
-    let table = formats::read_table_from(rows.as_bytes(), "stansummary", &Default::default())?;
+    options.conventions.hash_lines = Some(formats::HashLines::Comments);
+    let table = formats::read_table(&path, &options)?;
     let (mean, sd, rhat) = (
         table.find("Mean")?,
         table.find("StdDev")?,
@@ -260,7 +260,7 @@ fn stein(folder: &Folder<'_>) -> Result<String> {
     ensure!(*rows == expected["thinned_rows"], "thinning picks {rows}");
     let options = formats::DrawsOptions {
         no_header: true,
-        encoding: None,
+        ..Default::default()
     };
     let read = |name| formats::read_draws(&[folder.path.join(name)], &options);
     let (draws, scores) = (read("smp.csv")?.draws, read("scr.csv")?.draws);

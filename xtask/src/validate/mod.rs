@@ -6,6 +6,7 @@ mod fits;
 mod graphs;
 pub(crate) mod posteriordb;
 pub(crate) mod program;
+mod stan_readers;
 mod stochastic;
 mod studies;
 mod tables;
@@ -61,6 +62,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     checks.extend(studies::checks());
     checks.extend(tables::checks());
     checks.extend(draws::checks());
+    checks.extend(stan_readers::checks());
     checks.extend(graphs::checks());
     checks.extend(chains::checks());
     checks.extend(posteriordb::checks());

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use formats::SequenceOptions;
 use markov::{Counts, Error, TransitionMatrix};
 use ndarray::Array2;
 
-use super::input::{Cells, Written};
+use super::input::Written;
 use super::outcome::{ByState, Estimate, Move};
-use super::{Args, Input, optional};
+use super::{Args, optional};
 
 /// Intervals come as full matrices.
 const INTERVAL_STATES: usize = 1000;
@@ -17,10 +16,7 @@ const INTERVAL_STATES: usize = 1000;
 const MIXING_INTERVAL_STATES: usize = 20;
 
 pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMatrix, Estimate)> {
-    let written = match args.input {
-        Input::Sequence => observed(args, notes)?,
-        Input::Matrix | Input::Counts => Written::read(args)?,
-    };
+    let written = Written::read(args, notes)?;
     let (states, mut counts) = (written.states, BTreeMap::new());
     let seen = written.entries().filter(|cell| cell.2 > 0.0);
     seen.for_each(|(from, to, count)| *counts.entry((from, to)).or_insert(0.0) += count);
@@ -136,20 +132,4 @@ fn add_other_intervals(
         estimate.mixing_time = Some(found[1]);
     }
     Ok(())
-}
-
-fn observed(args: &Args, notes: &mut Vec<String>) -> Result<Written> {
-    let options = SequenceOptions {
-        header: (args.header || args.no_header).then_some(args.header),
-        letters: args.letters,
-        encoding: args.encoding.clone(),
-    };
-    let file = formats::read_sequences(&args.file, &options)?;
-    notes.extend(file.notes);
-    let moves = file.runs.iter().flat_map(|run| run.windows(2));
-    Ok(Written {
-        states: file.labels.len(),
-        cells: Cells::Sparse(moves.map(|pair| (pair[0], pair[1], 1.0)).collect()),
-        labels: Some(file.labels),
-    })
 }

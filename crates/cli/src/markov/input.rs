@@ -1,10 +1,12 @@
 //! From a file to a chain, with errors that name the row and the way out.
 
 use anyhow::{Result, anyhow, bail, ensure};
+use formats::{Panel, Reading, SequenceOptions, SquareOptions};
 use markov::{Error, Rounding, TransitionMatrix};
 use ndarray::Array2;
 
-use super::Args;
+use super::{Args, Input};
+use crate::output::note;
 
 /// Numbers indexed by (from, to), not yet judged as probabilities.
 pub(super) struct Written {
@@ -19,8 +21,45 @@ pub(super) enum Cells {
 }
 
 impl Written {
-    pub(super) fn read(args: &Args) -> Result<Self> {
-        let (path, encoding) = (&args.file, args.encoding.as_deref());
+    /// The matrix in the file, or the counts of the moves in it. Says how it was read.
+    pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<Self> {
+        let (written, reading) = match args.input {
+            Input::Matrix | Input::Counts => Self::from_matrix(args, notes)?,
+            Input::Sequence | Input::Panel => Self::from_sequences(args, notes)?,
+        };
+        note(&reading.to_string());
+        Ok(written)
+    }
+
+    fn from_sequences(args: &Args, notes: &mut Vec<String>) -> Result<(Self, Reading)> {
+        let options = SequenceOptions {
+            format: args.written.format,
+            header: (args.header || args.no_header).then_some(args.header),
+            letters: args.letters,
+            panel: args.state.clone().map(|state| Panel {
+                id: args.id.clone(),
+                at: args.at.clone(),
+                state,
+            }),
+            encoding: args.written.encoding.clone(),
+            conventions: args.written.conventions(),
+        };
+        let mut file = formats::read_sequences(&args.file, &options)?;
+        notes.extend(file.notes);
+        let moves = file.runs.iter().flat_map(|run| run.windows(2));
+        let moves: Vec<_> = moves.map(|pair| (pair[0], pair[1], 1.0)).collect();
+        file.reading.add(format!("{} moves", moves.len()));
+        let written = Self {
+            states: file.labels.len(),
+            cells: Cells::Sparse(moves),
+            labels: Some(file.labels),
+        };
+        Ok((written, file.reading))
+    }
+
+    fn from_matrix(args: &Args, notes: &mut Vec<String>) -> Result<(Self, Reading)> {
+        let (path, encoding) = (&args.file, args.written.encoding.as_deref());
+        let mut reading = Reading::of("a Matrix Market file");
         let mut written = if formats::is_matrix_market(path) {
             let file = formats::read_matrix_market(path, encoding)?;
             let (rows, columns) = (file.rows, file.columns);
@@ -39,11 +78,19 @@ impl Written {
                 labels: None,
             }
         } else {
-            let formats::Square { values, labels } = formats::read_square(path, encoding)?;
+            let options = SquareOptions {
+                format: args.written.format,
+                encoding: args.written.encoding.clone(),
+                no_totals: args.no_totals,
+                conventions: args.written.conventions(),
+            };
+            let file = formats::read_square_with(path, &options)?;
+            reading = file.reading;
+            notes.extend(file.notes);
             Self {
-                states: values.nrows(),
-                cells: Cells::Dense(values),
-                labels,
+                states: file.values.nrows(),
+                cells: Cells::Dense(file.values),
+                labels: file.labels,
             }
         };
         if let Some((row, column, value)) =
@@ -59,7 +106,12 @@ impl Written {
                 .iter_mut()
                 .for_each(|cell| *cell = (cell.1, cell.0, cell.2)),
         }
-        Ok(written)
+        reading.add(if args.by_column {
+            "moves from column to row"
+        } else {
+            "moves from row to column"
+        });
+        Ok((written, reading))
     }
 
     pub(super) fn entries(&self) -> Box<dyn Iterator<Item = (usize, usize, f64)> + '_> {

@@ -13,6 +13,7 @@ use ndarray::Array1;
 
 use self::outcome::{ByState, Class};
 use crate::diagnose::check_report_path;
+use crate::file_args::InputArgs;
 use crate::output::{Output, Usage, note};
 use outcome::Outcome;
 
@@ -25,7 +26,7 @@ const QUICK_MIXING_STATES: usize = 300;
 pub(crate) struct Args {
     /// A matrix (CSV with or without state labels, Matrix Market, .npy), or observed states
     file: PathBuf,
-    /// What the file holds; counts and sequences are estimated from, with intervals
+    /// What the file holds; counts, sequences and panels are estimated from, with intervals
     #[arg(long, value_enum, default_value_t)]
     input: Input,
     /// Divide each row by its sum, whatever that is
@@ -51,9 +52,9 @@ pub(crate) struct Args {
     /// Give the mean number of steps from each state to this one
     #[arg(long, value_name = "STATE", allow_negative_numbers = true)]
     to: Option<String>,
-    /// The text's encoding, such as windows-1252 [default: UTF-8]
-    #[arg(long, value_name = "LABEL")]
-    encoding: Option<String>,
+    /// Take a row and a column for a state, even if they look like totals
+    #[arg(long)]
+    no_totals: bool,
     /// Write the tables, a heat map, the stationary law and the distance to it as one page
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
@@ -75,6 +76,17 @@ pub(crate) struct Args {
     /// Each character of the sequences is a state, even in short lines
     #[arg(long, help_heading = ESTIMATION)]
     letters: bool,
+    /// The panel's column that says whose history a row belongs to [default: all rows make one]
+    #[arg(long, value_name = "NAME", help_heading = ESTIMATION)]
+    id: Option<String>,
+    /// The panel's column of times; no move is counted across a gap in them [default: the file's order]
+    #[arg(long, value_name = "NAME", help_heading = ESTIMATION)]
+    at: Option<String>,
+    /// The panel's column of states
+    #[arg(long, value_name = "NAME", required_if_eq("input", "panel"), help_heading = ESTIMATION)]
+    state: Option<String>,
+    #[command(flatten, next_help_heading = "File")]
+    written: InputArgs,
 }
 
 const ESTIMATION: &str = "Counts and sequences";
@@ -85,6 +97,7 @@ enum Input {
     Matrix,
     Counts,
     Sequence,
+    Panel,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -108,7 +121,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
     args.report.as_deref().map(check_report_path).transpose()?;
     let mut outcome = Outcome::default();
     let chain = if args.input == Input::Matrix {
-        input::Written::read(args)?.into_chain(args, &mut outcome.notes)?
+        input::Written::read(args, &mut outcome.notes)?.into_chain(args, &mut outcome.notes)?
     } else {
         let (chain, estimate) = estimate::read(args, &mut outcome.notes)?;
         outcome.estimate = Some(estimate);
@@ -139,15 +152,21 @@ impl Args {
     }
 
     fn check_usage(&self) -> Result<(), Usage> {
-        let (matrix, sequence) = (self.input == Input::Matrix, self.input == Input::Sequence);
+        let matrix = self.input == Input::Matrix;
+        let sequence = matches!(self.input, Input::Sequence | Input::Panel);
         let clashes = [
             (
-                self.by_column && sequence,
-                "--by-column applies to a matrix or counts",
+                (self.by_column || self.no_totals) && sequence,
+                "--by-column and --no-totals apply to a matrix or counts",
+            ),
+            (
+                (self.id.is_some() || self.at.is_some() || self.state.is_some())
+                    && self.input != Input::Panel,
+                "--id, --at and --state need --input panel",
             ),
             (
                 !self.absorbing.is_empty() && matrix,
-                "--absorbing needs --input counts or sequence",
+                "--absorbing needs --input counts, sequence or panel",
             ),
             (
                 (self.header || self.no_header || self.letters) && !sequence,

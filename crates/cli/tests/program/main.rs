@@ -2,6 +2,7 @@
 
 mod convert;
 mod diagnose;
+mod files;
 mod fit;
 mod markov;
 mod pagerank;

@@ -65,10 +65,17 @@ fn absent_libsvm_features_are_zero() {
     folder
         .run("fit t.svm --family logistic --seed 1 --test short.svm --out run")
         .code(0);
-    assert_eq!(
-        output(&folder, "predict run short.svm", 0),
-        output(&folder, "predict run full.svm", 0)
+    let [short, full] =
+        ["short", "full"].map(|name| output(&folder, &format!("predict run {name}.svm"), 0));
+    assert_eq!(short[0], full[0]);
+    let warning = "no coefficient for them: \"V9\"";
+    assert!(full[1].contains(warning) && !short[1].contains("no coefficient"));
+    let scored = output(
+        &folder,
+        "fit t.svm --family logistic --seed 1 --test full.svm",
+        0,
     );
+    assert!(scored[1].contains(warning));
 }
 
 #[test]

@@ -53,7 +53,15 @@ fn version_1_folders_open_whole() {
         );
         // The disk filled up in the middle of the last line.
         let (kept, after) = (rows(&before), folder.read("run/chain-1.csv"));
-        assert!(kept.len() > 100 && rows(&after).starts_with(&kept[..kept.len() - 1]));
+        // The header now has Stan's names, and columns are filled in for the statistics that `sg` lacks.
+        let (kept, after) = (&kept[1..kept.len() - 1], &rows(&after)[1..]);
+        assert!(kept.len() > 100 && after.len() == 1500);
+        for (old, new) in kept.iter().zip(after) {
+            assert_eq!(
+                new.trim_start_matches("nan,").replace(",0,0,nan,", ","),
+                *old
+            );
+        }
     }
     let folder = stored("finished");
     assert_eq!(json(folder.run("diagnose run --json"))["draws"], 40);

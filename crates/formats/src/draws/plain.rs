@@ -2,104 +2,183 @@
 
 use std::collections::BTreeMap;
 
-use super::sheet::{Sheet, truth};
-use super::stan::{bracketed, statistic};
-use crate::error::excerpt;
-use crate::{Cell, Error, Table};
+use super::samplers::{self, Group, Role};
+use super::sheet::{Chain, ONLY_WARMUP, Sheet, truth};
+use super::stan::statistic;
+use crate::error::{Error, excerpt};
+use crate::stan::bracketed;
+use crate::table::{Cell, Table};
 
-const CHAIN: [&str; 3] = ["chain", "chains", "chain_id"];
-const DRAW: [&str; 5] = ["iteration", "iterations", "iter", "draw", "draws"];
-/// What row labels are called once a table has been read and saved again.
-const ROW: [&str; 8] = [
-    "unnamed: 0",
-    "index",
-    "row",
-    "id",
-    "sample",
-    "step",
-    "X",
-    "...1",
-];
-/// The sampler's statistics as ArviZ and PyMC name them, and as Stan does.
-const ARVIZ: [(&str, &str); 7] = [
-    ("diverging", "divergent__"),
-    ("energy", "energy__"),
-    ("lp", "lp__"),
-    ("tree_depth", "treedepth__"),
-    ("step_size", "stepsize__"),
-    ("n_steps", "n_leapfrog__"),
-    ("acceptance_rate", "accept_stat__"),
-];
+/// The share of a counter's steps that must go up. The others are where a new chain starts.
+const RISING_SHARE: f64 = 0.9;
 
-/// A name without its case, or the marks that R and CmdStanPy put on bookkeeping columns.
-fn bare(name: &str) -> String {
-    name.trim_matches(['.', '_']).to_lowercase()
+/// A cell as a truth value.
+fn flag(cell: Cell<'_>) -> Option<bool> {
+    match cell {
+        Cell::Text(text) => truth(text),
+        Cell::Number(0.0) => Some(false),
+        Cell::Number(1.0) => Some(true),
+        _ => None,
+    }
 }
 
-pub(super) fn layout(table: &Table, notes: &mut Vec<String>) -> Result<Sheet, Error> {
-    let (source, names, values) = (table.source(), table.names(), table.values());
-    let named = |words: &'static [&str]| {
-        (0..names.len()).filter(move |&column| words.contains(&bare(&names[column]).as_str()))
-    };
-    let cells = |column: usize| (0..table.rows()).map(move |row| table.cell(row, column));
-    // A parameter may be called "draw" or "chain" too, but then it is not in whole numbers.
-    let labels = |&column: &usize| {
-        cells(column).all(|cell| !matches!(cell, Cell::Number(x) if x.fract() != 0.0))
-    };
-    if names.iter().any(|name| name == ".log_weight") {
+/// A table's columns, with ArviZ's groups taken off their names.
+struct Columns<'a> {
+    table: &'a Table,
+    names: Vec<(Group, String)>,
+}
+
+impl Columns<'_> {
+    fn cells(&self, column: usize) -> impl Iterator<Item = Cell<'_>> {
+        (0..self.table.rows()).map(move |row| self.table.cell(row, column))
+    }
+
+    /// A parameter may be called "draw" or "chain" too, but then it is not in whole numbers.
+    fn has_no_fraction(&self, column: usize) -> bool {
+        self.cells(column)
+            .all(|cell| !matches!(cell, Cell::Number(x) if x.fract() != 0.0))
+    }
+
+    fn has_only_flags(&self, column: usize) -> bool {
+        self.cells(column)
+            .all(|cell| cell == Cell::Missing || flag(cell).is_some())
+    }
+
+    /// The columns whose names give them `role` under any sampler, and whose cells could have it.
+    fn with_role(&self, role: Role) -> impl Iterator<Item = usize> {
+        (0..self.names.len()).filter(move |&column| {
+            let (group, name) = &self.names[column];
+            matches!(group, Group::None | Group::Statistics)
+                && samplers::bookkeeping(name) == Some(role)
+                && match role {
+                    Role::Warmup => self.has_only_flags(column),
+                    _ => self.has_no_fraction(column),
+                }
+        })
+    }
+
+    /// Whether `column` nearly always goes up from one row of a chain to the next.
+    fn rises(&self, column: usize, chains: &[Vec<usize>]) -> bool {
+        let values = self.table.values();
+        let steps = || chains.iter().flat_map(|rows| rows.windows(2));
+        let rising = steps()
+            .filter(|pair| values[[pair[1], column]] > values[[pair[0], column]])
+            .count();
+        rising > 0 && rising as f64 >= RISING_SHARE * steps().count() as f64
+    }
+
+    /// The statistics of the sampler that one of the columns gives away.
+    fn sampler(&self) -> Option<&'static samplers::Sampler> {
+        let own = |column: &usize| self.names[*column].0 != Group::Posterior;
+        (0..self.names.len()).filter(own).find_map(|column| {
+            let (sampler, is_flag) = samplers::shown_by(&self.names[column].1)?;
+            (!is_flag || self.has_only_flags(column)).then_some(sampler)
+        })
+    }
+}
+
+pub(super) fn layout(table: &Table) -> Result<Sheet, Error> {
+    let source = table.source();
+    if table.names().iter().any(|name| name == ".log_weight") {
         let problem = "the draws are weighted by .log_weight; give the unweighted chains";
         return Err(Error::file(source, problem));
     }
-    let chain = named(&CHAIN).find(labels);
-    let counters: Vec<_> = named(&DRAW).filter(labels).collect();
-    let mut chains = split(table, chain)?;
-    if let Some(&counter) = counters.first() {
-        table.numeric(counter)?;
-        for rows in &mut chains {
-            sort(table, rows, counter)?;
-        }
+    let columns = Columns {
+        table,
+        names: table
+            .names()
+            .iter()
+            .map(|name| samplers::ungrouped(name))
+            .collect(),
+    };
+    let chain = columns.with_role(Role::Chain).next();
+    let warmup = columns.with_role(Role::Warmup).next();
+    let chains = split(table, chain)?;
+    let rising = |role| {
+        columns
+            .with_role(role)
+            .filter(|&column| columns.rises(column, &chains))
+    };
+    let counters: Vec<_> = columns
+        .with_role(Role::Draw)
+        .chain(rising(Role::DrawIfRising))
+        .collect();
+    let row_labels: Vec<_> = rising(Role::RowIfRising).collect();
+    let counter = counters.first().copied();
+    let roles = [
+        ("chains by", chain),
+        ("draws ordered by", counter),
+        ("warm-up marked by", warmup),
+    ];
+    let named =
+        |&(role, column): &(_, Option<usize>)| Some((role, columns.names[column?].1.clone()));
+    let mut sheet = Sheet {
+        kind: "a table".into(),
+        roles: roles.iter().filter_map(named).collect(),
+        ..Sheet::default()
+    };
+    for rows in chains {
+        sheet.chains.push(ordered(table, rows, counter, warmup)?);
     }
 
-    let counts_rows = |column: usize| {
-        let rises = |pair: &[usize]| values[[pair[1], column]] > values[[pair[0], column]];
-        labels(&column) && table.rows() > 1 && (chains.iter()).all(|c| c.windows(2).all(rises))
-    };
-    let from_stan = names.iter().any(|name| name == "lp__");
-    let from_arviz = named(&["diverging"]).any(|column| {
-        cells(column).all(|cell| match cell {
-            Cell::Text(text) => truth(text).is_some(),
-            _ => cell == Cell::Number(0.0) || cell == Cell::Number(1.0),
-        })
-    });
-    let mut sheet = Sheet::default();
-    for (column, name) in names.iter().enumerate() {
-        if chain == Some(column) || counters.contains(&column) {
+    let sampler = columns.sampler();
+    let from_stan = table.names().iter().any(|name| name == "lp__");
+    for (column, (group, name)) in columns.names.iter().enumerate() {
+        if [chain, counter, warmup].contains(&Some(column)) {
             continue;
         }
-        let lower = name.to_lowercase();
-        let alias = ARVIZ.iter().find(|(word, _)| from_arviz && *word == lower);
-        if name.is_empty() {
-            if !labels(&column) {
-                let problem = format!("column {} has no name; give it one", column + 1);
-                return Err(Error::file(source, problem));
-            }
-        } else if ROW.iter().any(|word| word == name || *word == lower) && counts_rows(column) {
-            notes.push(format!(
-                "{source}: column {} numbers the rows and was left out.",
-                excerpt(name)
+        let is_label = table.is_row_index(column) || name.is_empty();
+        if is_label && !columns.has_no_fraction(column) {
+            return Err(Error::file(
+                source,
+                format!("column {} has no name; give it one", column + 1),
             ));
-        } else if let Some((_, name)) = alias {
-            sheet.statistics.push((name.to_string(), column));
-        } else if name.ends_with("__") {
-            sheet.statistics.push((statistic(name), column));
-        } else if from_stan {
-            sheet.parameters.push((bracketed(name), column));
-        } else {
-            sheet.parameters.push((name.clone(), column));
+        }
+        let role = match group {
+            _ if is_label || counters.contains(&column) || row_labels.contains(&column) => {
+                Some(Role::Unused)
+            }
+            Group::None => sampler.and_then(|sampler| sampler.role(name)),
+            Group::Statistics => samplers::ARVIZ.role(name).or(Some(Role::Unused)),
+            Group::Posterior => None,
+            Group::Other => Some(Role::Unused),
+        };
+        let is_new = |name: &str| sheet.statistics.iter().all(|known| known.0 != name);
+        match role {
+            Some(Role::Statistic(known)) if is_new(known.name()) => {
+                sheet.statistics.push((known.name().into(), column))
+            }
+            Some(_) => sheet.left_out.push(table.describe(column)),
+            None if name.ends_with("__") => sheet.statistics.push((statistic(name), column)),
+            None if from_stan => sheet.parameters.push((bracketed(name), column)),
+            None => sheet.parameters.push((name.clone(), column)),
         }
     }
-    sheet.chains = chains;
     Ok(sheet)
+}
+
+/// A chain with its warm-up first, and each part in the order of its `counter`, which may start anew.
+fn ordered(
+    table: &Table,
+    rows: Vec<usize>,
+    counter: Option<usize>,
+    mark: Option<usize>,
+) -> Result<Chain, Error> {
+    let is_warmup =
+        |&row: &usize| mark.is_some_and(|mark| flag(table.cell(row, mark)) == Some(true));
+    let (mut warmup, mut kept): (Vec<_>, Vec<_>) = rows.into_iter().partition(is_warmup);
+    if kept.is_empty() {
+        return Err(Error::file(table.source(), ONLY_WARMUP));
+    }
+    if let Some(counter) = counter {
+        table.numeric(counter)?;
+        sort(table, &mut warmup, counter)?;
+        sort(table, &mut kept, counter)?;
+    }
+    Ok(Chain {
+        warmup: warmup.len(),
+        rows: [warmup, kept].concat(),
+    })
 }
 
 /// The rows of each chain, with the chains in the order of their labels.

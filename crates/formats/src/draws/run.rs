@@ -4,12 +4,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use mc_core::Bias;
+use mc_core::{Bias, Statistic};
 use serde::Deserialize;
 
-use super::sheet::Sheet;
-use crate::Error;
-use crate::run_folder::chain_number;
+use super::sheet::{OwnHeader, Sheet};
+use crate::error::Error;
+use crate::run_folder::{RunFolder, chain_number};
 
 /// `paths` themselves, or the chains of the one folder that they name.
 pub(super) fn chain_files(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>, Error> {
@@ -65,10 +65,10 @@ impl Record {
         sheet: &Sheet,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        if sheet.own_seed.is_none() {
+        let Some(own) = &sheet.own else {
             return Ok(Self::default());
-        }
-        let path = chain.with_file_name(crate::RunFolder::SUMMARY);
+        };
+        let path = chain.with_file_name(RunFolder::SUMMARY);
         let record: Self = match fs::read(&path) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 let problem = format!("the summary is damaged ({cause}); restore or remove it");
@@ -77,25 +77,53 @@ impl Record {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Self::default(),
             Err(cause) => return Err(Error::io(path.display(), cause)),
         };
-        if record.seed != sheet.own_seed {
-            let absent = format!("The run's summary.json is not beside {}", sheet.source);
-            let mut record = Self::default();
-            if sheet.unadjusted {
-                let message = format!(
-                    "{absent}, so the bias of its stochastic-gradient draws is unknown. Finish the run with `ergodic resume`, or restore that file."
-                );
-                let problem =
-                    serde_json::json!({"kind": "bias", "message": message, "parameters": []});
-                record.verdict.problems.push(problem);
-            } else {
-                notes.push(format!("{absent}, so its own verdict is unknown."));
-            }
-            return Ok(record);
+        if own.seed.is_none() || record.seed != own.seed {
+            return Ok(Self::from_header(chain, sheet, own, notes));
         }
         Ok(Self {
             path: Some(path),
+            bias: record.bias.or_else(|| own.bias.clone()),
             ..record
         })
+    }
+
+    /// What the file of a chain knows by itself.
+    fn from_header(chain: &Path, sheet: &Sheet, own: &OwnHeader, notes: &mut Vec<String>) -> Self {
+        // A folder with a record is finished only once it has its summary too.
+        let ended = own.ended == Some(true) && !chain.with_file_name(RunFolder::RECORD).exists();
+        let has =
+            |statistic: Statistic| sheet.statistics.iter().any(|own| own.0 == statistic.name());
+        // A sampler that takes steps, but never accepts or rejects one, has a bias.
+        let unadjusted =
+            own.bias.is_some() || (has(Statistic::StepSize) && !has(Statistic::Acceptance));
+        // An estimate from early in a run says little of the draws that were appended since.
+        let mut record = Self {
+            bias: own.bias.clone().filter(|_| ended),
+            ..Self::default()
+        };
+        let absent = format!("The run's summary.json is not beside {}", sheet.source);
+        if unadjusted && record.bias.is_none() {
+            let message = if ended {
+                format!(
+                    "The sampler of {} is unadjusted, and its bias was not measured.",
+                    sheet.source
+                )
+            } else {
+                format!(
+                    "{absent}, so the bias of its unadjusted draws is unknown. Finish the run, or restore that file."
+                )
+            };
+            let problem = serde_json::json!({"kind": "bias", "message": message, "parameters": []});
+            record.verdict.problems.push(problem);
+        } else if own.ended == Some(false) {
+            notes.push(format!(
+                "The run that wrote {} has not ended.",
+                sheet.source
+            ));
+        } else {
+            notes.push(format!("{absent}, so its own verdict is unknown."));
+        }
+        record
     }
 
     pub(super) fn check_chains(&self, found: usize) -> Result<(), Error> {

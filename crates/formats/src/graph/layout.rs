@@ -1,175 +1,297 @@
-//! Finding an edge list's separator, header and columns from its opening lines.
+//! Finding an edge list's header and the roles of its columns from its opening lines.
 
-use super::fields::{BLANKS, cells, has_content};
-use crate::delimited::Value;
-use crate::lines::{Lines, whole_number};
-use crate::{Error, MAX_LINE_BYTES};
+use super::options::{GraphOptions, Weights};
+use crate::error::{Choice, Error, Fault, excerpt};
+use crate::text::{Delimited, Shape, Value, days, heads_numbers, is_row_index, usual_width, words};
 
-const SAMPLE_LINES: usize = 128;
-/// The most lines of title and header.
-const PREAMBLE_LINES: usize = 12;
-const SOURCES: &[&str] = &[
-    "source", "src", "from", "origin", "start", "citing", "node1", "id1",
+#[rustfmt::skip]
+const SOURCES: &[&str] = &["source", "src", "from", "origin", "start", "citing", "node1", "id1"];
+#[rustfmt::skip]
+const TARGETS: &[&str] = &["target", "tgt", "dst", "dest", "destination", "to", "end", "cited", "node2", "id2"];
+#[rustfmt::skip]
+const WEIGHTS: &[&str] = &[
+    "weight", "weights", "edgeweight", "value", "count", "w", "n", "freq", "frequency", "strength", "amount",
+    "flow", "volume",
 ];
-const TARGETS: &[&str] = &[
-    "target",
-    "tgt",
-    "dst",
-    "dest",
-    "destination",
-    "to",
-    "end",
-    "cited",
-    "node2",
-    "id2",
-];
-const WEIGHTS: &[&str] = &["weight", "weights", "edgeweight", "value", "count", "w"];
+#[rustfmt::skip]
+const TIMES: &[&str] = &["time", "timestamp", "ts", "t", "unixts", "unixtime", "date", "datetime", "year"];
+/// Whole numbers from here on may count seconds since 1970, or spell a date as 19000101 does.
+const LEAST_TIME: f64 = 1.9e7;
 
-/// Lines with content, each with its number.
-pub(super) type Sample = Vec<(u64, Vec<u8>)>;
-
-pub(super) fn take_sample(lines: &mut Lines) -> Result<Sample, Error> {
-    let (mut sample, mut bytes) = (Vec::new(), 0);
-    while sample.len() < SAMPLE_LINES
-        && bytes < MAX_LINE_BYTES
-        && let Some((number, line)) = lines.next()?
-    {
-        if has_content(line) && !(sample.is_empty() && line.starts_with(b"sep=")) {
-            bytes += line.len();
-            sample.push((number, line.to_vec()));
-        }
-    }
-    Ok(sample)
-}
-
-/// The part of a sample that is surely below any title.
-fn body<T>(sample: &[T]) -> &[T] {
-    &sample[PREAMBLE_LINES.min(sample.len() / 2)..]
-}
-
-fn is_number(cell: &[u8]) -> bool {
-    Value::of(cell).is_number()
-}
-
-/// The separator that cuts the most lines. Blanks lose ties, as labels may hold them.
-pub(super) fn choose_separator(sample: &Sample) -> u8 {
-    let rows = |separator| {
-        body(sample)
-            .iter()
-            .map(move |(_, line)| cells(line, separator))
-    };
-    // In `a b 0,5` and `1 2<tab>5`, what looks like the separator is not.
-    let blanks_fit = rows(BLANKS).all(|row| match row[..] {
-        [source, target, weight] => {
-            let numbered = whole_number(source).and(whole_number(target)).is_some();
-            let plain = !source.iter().chain(target).any(|byte| b",;".contains(byte));
-            is_number(weight) && (numbered || plain && weight.contains(&b','))
-        }
-        _ => false,
-    });
-    let tabs_fit = rows(b'\t').all(|row| row.len() == 3);
-    if blanks_fit && !tabs_fit {
-        return BLANKS;
-    }
-    let cut = |&separator: &u8| rows(separator).filter(|row| row.len() > 1).count();
-    [BLANKS, b',', b';', b'\t']
-        .into_iter()
-        .max_by_key(cut)
-        .unwrap_or(BLANKS)
-}
-
-/// The column whose heading is one of `names`, perhaps followed by `node` or `id`.
-fn column(row: &[&[u8]], names: &[&str]) -> Option<usize> {
-    row.iter().position(|cell| {
-        let mut name = String::from_utf8_lossy(cell).to_lowercase();
+/// The column whose heading is one of `known`, perhaps followed by `node` or `id`.
+fn column(headings: &[impl AsRef<str>], known: &[&str]) -> Option<usize> {
+    headings.iter().position(|heading| {
+        let mut name = heading.as_ref().to_lowercase();
         name.retain(char::is_alphanumeric);
-        names.contains(&name.as_str())
-            || names.contains(&name.trim_end_matches("id").trim_end_matches("node"))
+        known.contains(&name.as_str())
+            || known.contains(&name.trim_end_matches("id").trim_end_matches("node"))
     })
 }
 
+fn named_ends(headings: &[impl AsRef<str>]) -> Option<[usize; 2]> {
+    Some([column(headings, SOURCES)?, column(headings, TARGETS)?])
+}
+
+fn texts(shape: &Shape) -> Vec<&str> {
+    shape.cells.iter().map(|cell| &*cell.text).collect()
+}
+
+/// Whether `label` is a cell of any of `rows`.
+fn occurs(label: &str, rows: &[Shape]) -> bool {
+    rows.iter()
+        .flat_map(|row| &row.cells)
+        .any(|cell| *cell.text == *label)
+}
+
+/// Where an edge's weight is.
+pub(super) enum Weight {
+    None,
+    Column(usize),
+    /// Under this key in the braces that end the line, as NetworkX writes them.
+    Attribute(String),
+}
+
 pub(super) struct Layout {
-    pub(super) separator: u8,
-    /// The sampled lines that are a title or the header.
-    pub(super) skipped: usize,
-    pub(super) width: usize,
+    /// The headings, or `V1`, `V2`, ...
+    pub(super) names: Vec<String>,
     /// The columns of the source and the target.
     pub(super) ends: [usize; 2],
-    pub(super) weight: Option<usize>,
-    /// Whether it is known that the first line not skipped is an edge.
+    pub(super) weight: Weight,
+    /// The column that says whether an edge is directed, as Gephi's does.
+    pub(super) direction: Option<usize>,
+    /// Whether it is known that the next record is an edge.
     pub(super) settled: bool,
 }
 
 impl Layout {
-    pub(super) fn of(sample: &Sample, header: Option<bool>) -> Self {
-        let separator = choose_separator(sample);
-        let rows: Vec<_> = sample
-            .iter()
-            .map(|(_, line)| cells(line, separator))
-            .collect();
-        let body = body(&rows);
-        let as_wide = |width: &usize| body.iter().filter(|row| row.len() == *width).count();
-        let width = body.iter().map(Vec::len).max_by_key(as_wide).unwrap_or(2);
-        let numbered = body
-            .iter()
-            .all(|row| row.iter().take(2).all(|cell| is_number(cell)));
-        let mut layout = Self {
-            separator,
-            skipped: 0,
-            width: width.clamp(2, 3),
-            ends: [0, 1],
-            weight: (width > 2).then_some(2),
-            settled: header.is_some(),
+    /// Also takes `text` past its title and header. `header` says whether there is one, if known.
+    pub(super) fn of(
+        text: &mut Delimited<'_>,
+        header: Option<bool>,
+        options: &GraphOptions,
+    ) -> Result<Self, Error> {
+        let source = text.source().to_owned();
+        text.skip_title(header);
+        let Some(first) = text.sample().first() else {
+            text.next_record()?;
+            return Err(no_edges(&source));
         };
-        let recurs =
-            |at: usize, cell: &[u8]| rows[at + 1..].iter().flatten().any(|other| *other == cell);
-        let named = |at: usize| {
-            let row = &rows[at];
-            let ends = [column(row, SOURCES)?, column(row, TARGETS)?];
-            let is_heading = header == Some(true) || !ends.iter().any(|&end| recurs(at, row[end]));
-            let fits = row.len() == width || separator != BLANKS;
-            (is_heading && fits && !row.iter().any(|cell| is_number(cell))).then_some(ends)
-        };
-        let preamble = PREAMBLE_LINES.min(rows.len());
-        for (at, row) in rows[..preamble].iter().enumerate() {
-            if header != Some(false)
-                && let Some(ends) = named(at)
-            {
-                let third = (row.len() == 3 && ends[0] + ends[1] == 1).then_some(2);
-                layout.weight = column(row, WEIGHTS).or(third);
-                (layout.ends, layout.width) = (ends, row.len());
-                (layout.skipped, layout.settled) = (at + 1, true);
-                break;
-            }
-            // With its own separator, a stray line may still be an edge.
-            let words = if row.len() == 1 {
-                cells(row[0], BLANKS)
-            } else {
-                row.clone()
-            };
-            let labels = &words[..words.len().min(2)];
-            let strangers = !labels.iter().all(|cell| is_number(cell))
-                && (words.len() > 3 || !labels.iter().any(|cell| recurs(at, cell)));
-            let text_for_weight = words
-                .get(2)
-                .is_some_and(|cell| Value::of(cell) == Value::Text);
-            let above_header =
-                row.len() != width && (at + 1..preamble).any(|at| named(at).is_some());
-            let is_text = numbered
-                || text_for_weight
-                || above_header
-                || row.len() == 1 && (separator != b'\t' || words.len() != width);
-            if row.len() == width && header == Some(true) {
-                layout.skipped = at + 1;
-                break;
-            }
-            let declared_edge = row.len() == width && header == Some(false);
-            if declared_edge || !(strangers && is_text) || at + 1 == rows.len() {
-                break;
-            }
-            layout.skipped = at + 1;
-            layout.settled |= row.len() == width;
+        let line = first.line;
+        let at_first = |fault| Error::line(&source, line, fault);
+        check_title(text)?;
+        if options.form.is_none() && resembles_matrix(text.sample()) {
+            let problem = "this may be an adjacency matrix, or a list of edges";
+            return Err(Error::file(
+                source,
+                Fault::settled_by(Choice::GraphForm, problem),
+            ));
         }
-        layout
+        let headed =
+            header.unwrap_or_else(|| text.has_row_names() || opens_with_header(text.sample()));
+        let headings = if headed {
+            Some(text.header()?)
+        } else {
+            text.commented_header()
+                .filter(|names| named_ends(names).is_some())
+        };
+        if headings.is_none() {
+            text.check_first_row()?;
+        }
+        let rows = &text.sample()[usize::from(headed)..];
+        let width = headings.as_ref().map_or(usual_width(rows), Vec::len).max(2);
+        let index = usize::from(
+            headings
+                .as_ref()
+                .is_some_and(|names| names.len() > 2 && is_row_index(&names[0])),
+        );
+        let mut names = headings.clone().unwrap_or_default();
+        names.extend((names.len()..width).map(|column| format!("V{}", column + 1)));
+        let mut layout = Self {
+            ends: named_ends(&names).unwrap_or([index, index + 1]),
+            weight: Weight::None,
+            direction: column(&names, &["type"]).filter(|_| named_ends(&names).is_some()),
+            settled: header.is_some() || headings.is_some(),
+            names,
+        };
+        layout.weight = layout
+            .find_weight(&options.weights, rows, index)
+            .map_err(at_first)?;
+        Ok(layout)
+    }
+
+    /// `index` is 1 if the first column only numbers the rows.
+    fn find_weight(&self, wanted: &Weights, rows: &[Shape], index: usize) -> Result<Weight, Fault> {
+        let others: Vec<_> = (index..self.names.len())
+            .filter(|column| !self.ends.contains(column))
+            .collect();
+        let cells = |column: usize| rows.iter().filter_map(move |row| row.cells.get(column));
+        let has_attributes = others == [2] && cells(2).any(|cell| cell.text.starts_with('{'));
+        let doubt = |problem: String| Err(Fault::settled_by(Choice::Weights, problem));
+        match (wanted, &others[..]) {
+            (Weights::None, _) | (Weights::Judged, []) => return Ok(Weight::None),
+            (Weights::Named(key), _) if has_attributes => {
+                return Ok(Weight::Attribute(key.clone()));
+            }
+            (Weights::Judged, _) if has_attributes => {
+                return Ok(Weight::Attribute("weight".into()));
+            }
+            (Weights::Named(name), _) => {
+                return match others
+                    .iter()
+                    .find(|&&column| self.names[column].eq_ignore_ascii_case(name))
+                {
+                    Some(&column) => Ok(Weight::Column(column)),
+                    None => doubt(format!(
+                        "beside the two ends, there is no column {}",
+                        excerpt(name)
+                    )),
+                };
+            }
+            (Weights::Judged, _) => {}
+        }
+        let is_among =
+            |column: usize, known| self::column(&self.names[column..=column], known).is_some();
+        let best_named = WEIGHTS
+            .chunks(1)
+            .find_map(|name| others.iter().find(|&&column| is_among(column, name)));
+        if let Some(&column) = best_named {
+            return Ok(Weight::Column(column));
+        }
+        let is_time = |column| {
+            is_among(column, TIMES) || cells(column).all(|cell| days(&cell.text).is_some())
+        };
+        let is_numeric = |column| cells(column).any(|cell| cell.value.is_number());
+        let is_late = |number: f64| number >= LEAST_TIME && number.fract() == 0.0;
+        let ends_are_named = named_ends(&self.names).is_some();
+        match others[..] {
+            [third] if is_time(third) => Ok(Weight::None),
+            [third] if cells(third).all(|cell| cell.value.number().is_some_and(is_late)) => {
+                doubt(format!(
+                    "column {} may hold weights, or times",
+                    excerpt(&self.names[third])
+                ))
+            }
+            [third] if !ends_are_named => Ok(Weight::Column(third)),
+            [third] if is_numeric(third) => doubt(format!(
+                "column {} may hold weights, or something else",
+                excerpt(&self.names[third])
+            )),
+            _ if ends_are_named => Ok(Weight::None),
+            _ => doubt(format!(
+                "there are {} columns; name them source, target and weight in a header, or keep the ends in the first two",
+                self.names.len()
+            )),
+        }
+    }
+}
+
+pub(super) fn no_edges(source: &str) -> Error {
+    Error::file(
+        source,
+        "there are no edges; write one a line, as \"source target [weight]\"",
+    )
+}
+
+/// Refuses a title that may be a faulty edge, as it is short and starts with a node.
+fn check_title(text: &Delimited<'_>) -> Result<(), Error> {
+    let is_edge = |line: &&Shape| {
+        let cells = if line.cells.len() == 1 {
+            words(&line.text).unwrap_or_default()
+        } else {
+            texts(line).into_iter().map(String::from).collect()
+        };
+        cells.len() <= 3
+            && cells
+                .iter()
+                .take(2)
+                .any(|label| occurs(label, &text.sample()[1..]))
+    };
+    match text.title().iter().find(is_edge) {
+        Some(line) => Err(Error::line(text.source(), line.line, malformed(&line.text))),
+        None => Ok(()),
+    }
+}
+
+/// The complaint about a `line` that does not have the columns of the others.
+pub(super) fn malformed(line: &str) -> String {
+    format!(
+        "{} lacks the columns of the other edges; use one separator, give weights on all lines or none, and start notes with #",
+        excerpt(line)
+    )
+}
+
+fn opens_with_header(sample: &[Shape]) -> bool {
+    let (first, below) = (&sample[0], &sample[1..]);
+    let headings = texts(first);
+    let is_new = |ends: [usize; 2]| {
+        !ends
+            .iter()
+            .filter_map(|&end| headings.get(end))
+            .any(|end| occurs(end, below))
+    };
+    (headings.len() > 2 && is_row_index(headings[0]))
+        || (!first.has_number()
+            && match named_ends(&headings) {
+                Some(ends) => is_new(ends),
+                None => heads_numbers(sample) && is_new([0, 1]),
+            })
+}
+
+/// Whether the sample, without any header and row labels, is numbers that suit an adjacency matrix.
+fn resembles_matrix(sample: &[Shape]) -> bool {
+    let width = usual_width(sample);
+    let resembles = |headed: usize, labelled: usize| {
+        let (rows, size) = (&sample[headed..], width.saturating_sub(labelled));
+        let numbers = |row: &Shape| {
+            let cells = row
+                .cells
+                .get(labelled..)
+                .filter(|cells| cells.len() == size)?;
+            cells
+                .iter()
+                .map(|cell| cell.value.number())
+                .collect::<Option<Vec<_>>>()
+        };
+        let Some(block) = rows.iter().map(numbers).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
+        let headings = texts(&sample[0]);
+        let columns = &headings[headings.len().saturating_sub(size)..];
+        let labels_match = headed + labelled == 2
+            && rows
+                .iter()
+                .all(|row| columns.contains(&&*row.cells[0].text));
+        let has_margins =
+            (headed == 0 || !sample[0].has_number() || headings[0].is_empty() || labels_match)
+                && (labelled == 0 || headed == 1 || sample[0].cells[0].value == Value::Text)
+                && (headed == 0 || labels_match || named_ends(&headings).is_none());
+        // The sample may end before a large matrix does.
+        let is_square = size > 1 && (rows.len() == size || (size > 8 && rows.len() > 8));
+        has_margins && is_square && (labels_match || is_unlike_edges(&block, labelled == 1))
+    };
+    [(0, 0), (1, 0), (0, 1), (1, 1)]
+        .into_iter()
+        .any(|(headed, labelled)| resembles(headed, labelled))
+}
+
+/// Whether a square of numbers would be odd as two or three edges between numbered nodes.
+fn is_unlike_edges(block: &[Vec<f64>], labelled: bool) -> bool {
+    let size = block[0].len();
+    let has_fractional_node = !labelled
+        && block
+            .iter()
+            .any(|row| row[..2].iter().any(|end| end.fract() != 0.0));
+    match size {
+        2 => has_fractional_node,
+        3 => {
+            let is_symmetric = (0..3).all(|i| (0..i).all(|j| block[i][j] == block[j][i]));
+            let is_binary = block.iter().flatten().all(|&cell| cell <= 1.0);
+            labelled
+                || has_fractional_node
+                || is_symmetric
+                || is_binary
+                || block.iter().any(|row| row[2] == 0.0)
+        }
+        _ => true,
     }
 }

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::fields::{label, unquoted};
 use crate::MAX_NODES;
-use crate::lines::whole_number;
+use crate::error::{Choice, Fault, excerpt};
+use crate::text::{Notation, Record, Value, whole_number};
 
 /// Labels that are whole numbers below this are looked up in a table, not hashed.
 const TABLE_SIZE: u64 = 1 << 24;
 
 #[derive(Default)]
 pub(super) struct Nodes {
+    notation: Notation,
     pub(super) labels: Vec<String>,
     /// Each small number's node plus one, or 0.
     table: Vec<u32>,
@@ -25,25 +26,33 @@ fn canonical_number(text: &[u8]) -> Option<u64> {
 }
 
 impl Nodes {
+    pub(super) fn new(notation: Notation) -> Self {
+        Self {
+            notation,
+            ..Self::default()
+        }
+    }
+
+    /// The node in this `column` of `record`.
     #[inline]
-    pub(super) fn number(&mut self, field: &[u8]) -> Result<u32, String> {
-        if let Some(number) = canonical_number(unquoted(field)) {
+    pub(super) fn number(&mut self, record: Record<'_>, column: usize) -> Result<u32, Fault> {
+        if let Some(number) = canonical_number(record.field(column)) {
             return self.numbered(number);
         }
-        let text = label(field)?;
+        let text = record.text(column)?;
         if let Some(number) = canonical_number(text.as_bytes()) {
             return self.numbered(number);
         }
         if let Some(&node) = self.named.get(&*text) {
             return Ok(node);
         }
-        let node = add(&mut self.labels, text.to_string())?;
+        let node = add(&mut self.labels, text.to_string(), &self.notation)?;
         self.named.insert(text.into(), node);
         Ok(node)
     }
 
     #[inline]
-    fn numbered(&mut self, number: u64) -> Result<u32, String> {
+    fn numbered(&mut self, number: u64) -> Result<u32, Fault> {
         let slot = if number < TABLE_SIZE {
             if self.table.len() <= number as usize {
                 self.table.resize(number as usize + 1, 0);
@@ -53,15 +62,36 @@ impl Nodes {
             self.large.entry(number).or_default()
         };
         if *slot == 0 {
-            *slot = add(&mut self.labels, number.to_string())? + 1;
+            *slot = add(&mut self.labels, number.to_string(), &self.notation)? + 1;
         }
         Ok(*slot - 1)
     }
+
+    /// A label such as `7.0` whose number is a node too. pandas writes a column so once it has a gap.
+    pub(super) fn respelled(&self) -> Option<&String> {
+        let is_node = |number: u64| {
+            self.table
+                .get(number as usize)
+                .is_some_and(|&slot| slot > 0)
+                || self.large.contains_key(&number)
+        };
+        let number = |label: &str| canonical_number(label.strip_suffix(".0")?.as_bytes());
+        self.labels
+            .iter()
+            .find(|label| number(label).is_some_and(is_node))
+    }
 }
 
-fn add(labels: &mut Vec<String>, label: String) -> Result<u32, String> {
+fn add(labels: &mut Vec<String>, label: String, notation: &Notation) -> Result<u32, Fault> {
     if labels.len() == MAX_NODES {
-        return Err(format!("the graph is past the limit of {MAX_NODES} nodes"));
+        return Err(format!("the graph is past the limit of {MAX_NODES} nodes").into());
+    }
+    if notation.value(label.as_bytes()) == Value::Missing {
+        let problem = format!(
+            "{} marks a missing node; remove the edges that have it",
+            excerpt(&label)
+        );
+        return Err(Fault::settled_by(Choice::Missing, problem));
     }
     labels.push(label);
     Ok(labels.len() as u32 - 1)

@@ -15,13 +15,14 @@ pub(super) const UNREAD: f64 = f64::from_bits(QUIET_NAN + 1);
 /// What one cell of a [`Table`](crate::Table) holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
-    /// A number, which may be infinite but is never NaN.
+    /// A number, which may be infinite but is never NaN. It may have had a [unit](crate::Table::unit).
     Number(f64),
     /// Anything else that was written.
     Text(&'a str),
-    /// Empty, `NA`, `N/A`, `n/a`, `#N/A`, `NaN` or `?`.
+    /// Empty, NaN, or one of [`MISSING_TEXTS`](crate::MISSING_TEXTS) or the texts given in their place.
     Missing,
-    /// A text past its column's [`MAX_LEVELS`], or a number in a column with ambiguous marks.
+    /// A text past its column's [`MAX_LEVELS`], a number in a column with ambiguous marks, or a value
+    /// of a type that is not read.
     Unread,
 }
 
@@ -43,7 +44,7 @@ impl<'a> Cell<'a> {
 }
 
 /// The distinct texts of one column, bounded so that a column of identifiers costs little.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Interner {
     indices: HashMap<String, u64>,
     bytes: usize,

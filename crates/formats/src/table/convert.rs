@@ -1,6 +1,6 @@
-//! Streaming delimited text into a matrix that can be memory-mapped.
+//! Streaming a table into a matrix that can be memory-mapped.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,13 +8,16 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::cell::MISSING;
-use super::{Format, Table, TableOptions, sidecar, text};
-use crate::delimited::Delimited;
+use super::contents::Table;
+use super::read::{TableOptions, stream};
+use super::rows::Revisions;
+use super::sidecar;
+use crate::error::{Choice, Error, Fault};
+use crate::format::Format;
 use crate::input::Input;
-use crate::{Error, npy};
-
-/// The cells held between writes: 1 MB.
-const HELD_CELLS: usize = 1 << 17;
+use crate::npy;
+use crate::reading::Reading;
+use crate::staged::Staged;
 
 /// What [`convert_table`] wrote.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,13 +30,16 @@ pub struct Converted {
     pub matrix: PathBuf,
     /// The JSON file of names and levels.
     pub sidecar: PathBuf,
+    /// Which columns are numbers and which are text, and what was left out.
+    #[serde(skip)]
+    pub reading: Reading,
 }
 
-/// Streams the delimited table at `path` into the `.npy` file `out`, with its names and levels in
-/// `out` + `.json`. [`read_table`](super::read_table) then maps `out`, and finds the same cells.
+/// Streams the delimited or Parquet table at `path` into the `.npy` file `out`, with its names and levels in
+/// `out` + `.json`. [`read_table`](crate::read_table) then maps `out`, and finds the same cells.
 ///
 /// # Errors
-/// As `read_table`; if the table is not delimited text or `out` does not end in `.npy`; if either file
+/// As `read_table`; if the table is in another format or `out` does not end in `.npy`; if either file
 /// exists, unless `force`; or if writing fails. Files get their names only once both are whole.
 pub fn convert_table(
     path: &Path,
@@ -57,95 +63,78 @@ pub fn convert_table(
     {
         Some(path) => Err(Error::file(
             path.display(),
-            "the file exists; choose another name, or pass --force to replace it",
+            Fault::settled_by(Choice::Force, "the file exists; choose another name"),
         )),
         None => Ok(()),
     };
     check_free()?;
     let input = Input::open(path)?;
-    let (source, header) = (input.source.clone(), !options.no_header);
-    if options.format_of(&source) != Format::Csv {
-        return Err(Error::file(
-            source,
-            "only delimited text is converted; fit this file as it is",
-        ));
+    if !matches!(input.format(options.format), Format::Csv | Format::Parquet) {
+        let problem = "only delimited text and Parquet are converted; fit this file as it is";
+        return Err(Error::file(input.source, problem));
     }
-    let mut text = Delimited::open(input, options.encoding.as_deref(), header)?;
     let failed = |cause| Error::io(out.display(), cause);
     let mut matrix = Growing::new(out, "rows").map_err(failed)?;
     let mut spill = |cells: &[f64], width| matrix.append(cells, width).map_err(failed);
-    let rest = text::stream_rows(&mut text, &source, header, HELD_CELLS, &mut spill)?;
-    let columns = rest.names.len();
-    spill(
-        rest.values().to_slice().expect("a table is row-major"),
-        columns,
-    )?;
-    if matrix.runs.len() > 1 || rest.doubts.iter().any(Option::is_some) {
-        matrix = matrix.settled(out, &rest).map_err(failed)?;
+    let (rest, revisions) = stream(input, options, Some(&mut spill))?;
+    let columns = rest.names().len();
+    let has_spilled = !matrix.runs.is_empty();
+    let cells = rest.values().to_slice().expect("a table is row-major");
+    matrix.append(cells, columns).map_err(failed)?;
+    if matrix.runs.len() > 1 || (has_spilled && !revisions.is_empty()) {
+        matrix = matrix.revised(out, columns, &revisions).map_err(failed)?;
     }
     let rows = matrix.runs.iter().map(|run| run.0).sum();
+    let reading = describe(&rest, rows);
     let finish = || {
-        matrix.part.file.rewind()?;
-        matrix.part.file.write_all(&npy::header(rows, columns))?;
-        let mut list = Part::new(out, "columns")?;
-        list.file
-            .write_all(&sidecar::describe(rest, matrix.hash)?)?;
-        Ok([list.synced()?, matrix.part.synced()?])
+        matrix.file.rewind()?;
+        matrix.file.write_all(&npy::header(rows, columns))?;
+        matrix.file.flush()?;
+        matrix.file.get_ref().sync_all()?;
+        let json = sidecar::describe(rest, matrix.hash)?;
+        Staged::written(part_name(out, "columns"), |file| file.write_all(&json))
     };
-    let parts = finish().map_err(failed)?;
+    let parts = [finish().map_err(failed)?, matrix.staged];
     check_free()?;
     // Stopped between the two, a reader meets a mismatch rather than a matrix without its names.
-    for (part, name) in parts.iter().zip([&beside, out]) {
-        fs::rename(&part.path, name).map_err(|cause| Error::io(name.display(), cause))?;
+    for (part, name) in parts.into_iter().zip([&beside, out]) {
+        part.publish(name)
+            .map_err(|cause| Error::io(name.display(), cause))?;
     }
     Ok(Converted {
         rows,
         columns,
         matrix: out.into(),
         sidecar: beside,
+        reading,
     })
 }
 
-/// A file under a temporary name, removed unless it was renamed.
-struct Part {
-    path: PathBuf,
-    file: BufWriter<File>,
+fn describe(table: &Table, rows: usize) -> Reading {
+    let columns = |with_texts: bool| {
+        let all = 0..table.columns.len();
+        all.filter(move |&column| table.columns[column].texts.is_empty() != with_texts)
+    };
+    let with_unit = |column| match table.unit(column) {
+        Some(unit) => format!("{} (in {unit})", table.describe(column)),
+        None => table.describe(column),
+    };
+    let mut reading = Reading::of(format!("{rows} rows"));
+    reading.list("numbers", columns(false).map(with_unit));
+    reading.list("texts", columns(true).map(|column| table.describe(column)));
+    reading.leave_out(&table.passed_over);
+    reading
 }
 
-impl Part {
-    fn new(out: &Path, role: &str) -> io::Result<Self> {
-        // The name is fixed, so a retry takes over what a killed conversion left.
-        let path = out.with_added_extension(format!("{role}.part"));
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(&path)?;
-        if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
-            return Err(io::Error::other("another process is writing this file"));
-        }
-        file.set_len(0)?;
-        let file = BufWriter::new(file);
-        Ok(Self { path, file })
-    }
-
-    fn synced(mut self) -> io::Result<Self> {
-        self.file.flush()?;
-        self.file.get_ref().sync_all()?;
-        Ok(self)
-    }
-}
-
-impl Drop for Part {
-    fn drop(&mut self) {
-        // After a rename there is nothing to remove.
-        let _ = fs::remove_file(&self.path);
-    }
+/// The name is fixed, so a retry takes over what a killed conversion left.
+fn part_name(out: &Path, role: &str) -> PathBuf {
+    out.with_added_extension(format!("{role}.part"))
 }
 
 /// The rows written so far, after room for the header.
 struct Growing {
-    part: Part,
+    file: BufWriter<File>,
+    staged: Staged,
     hash: Xxh3,
     /// The count and width of each run of equally wide rows.
     runs: Vec<(usize, usize)>,
@@ -153,10 +142,12 @@ struct Growing {
 
 impl Growing {
     fn new(out: &Path, role: &str) -> io::Result<Self> {
-        let mut part = Part::new(out, role)?;
-        part.file.write_all(&npy::header(0, 0))?;
+        let (staged, file) = Staged::create(part_name(out, role))?;
+        let mut file = BufWriter::new(file);
+        file.write_all(&npy::header(0, 0))?;
         Ok(Self {
-            part,
+            file,
+            staged,
             hash: Xxh3::new(),
             runs: Vec::new(),
         })
@@ -168,21 +159,28 @@ impl Growing {
             _ => self.runs.push((cells.len() / width, width)),
         }
         self.hash.update(bytemuck::cast_slice(cells));
-        self.part.file.write_all(bytemuck::cast_slice(cells))
+        self.file.write_all(bytemuck::cast_slice(cells))
     }
 
-    /// A copy with what only later rows revealed: further columns, and ambiguous numbers.
-    fn settled(mut self, out: &Path, whole: &Table) -> io::Result<Self> {
-        self.part.file.flush()?;
-        let mut reader = BufReader::new(File::open(&self.part.path)?);
-        reader.seek(SeekFrom::Start(npy::header(0, 0).len() as u64))?;
-        let (mut copy, mut row) = (Self::new(out, "settled")?, vec![MISSING; whole.names.len()]);
-        for &(count, width) in &self.runs {
-            for _ in 0..count {
-                reader.read_exact(bytemuck::cast_slice_mut(&mut row[..width]))?;
-                text::blank_doubts(&mut row, &whole.doubts);
-                copy.append(&row, row.len())?;
-            }
+    /// A copy with what only later rows revealed: further columns, and numbers that were none.
+    fn revised(self, out: &Path, columns: usize, revisions: &Revisions) -> io::Result<Self> {
+        // Windows lets only the handle that holds the lock read the file.
+        let mut file = self
+            .file
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?;
+        file.seek(SeekFrom::Start(npy::header(0, 0).len() as u64))?;
+        let mut reader = BufReader::new(file);
+        let mut copy = Self::new(out, "settled")?;
+        let mut cells = vec![MISSING; columns];
+        let widths = self
+            .runs
+            .iter()
+            .flat_map(|&(count, width)| std::iter::repeat_n(width, count));
+        for (row, width) in widths.enumerate() {
+            reader.read_exact(bytemuck::cast_slice_mut(&mut cells[..width]))?;
+            revisions.apply(row, &mut cells);
+            copy.append(&cells, columns)?;
         }
         Ok(copy)
     }

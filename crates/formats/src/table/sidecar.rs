@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Table;
-use crate::Error;
+use super::column::{Column, Writing};
+use super::contents::Table;
+use crate::error::Error;
 
-const VERSION: u32 = 1;
+/// Version 1 lacks `writing`.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Sidecar {
@@ -24,6 +26,8 @@ struct Columns {
     levels: Vec<Vec<String>>,
     doubts: Vec<Option<(u64, String)>>,
     positional: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    writing: Vec<Writing>,
 }
 
 impl Columns {
@@ -40,13 +44,19 @@ pub(super) fn path_beside(matrix: &Path) -> PathBuf {
 
 /// The sidecar of a matrix with the columns of `table` and the hash `cells`.
 pub(super) fn describe(table: Table, cells: Xxh3) -> serde_json::Result<Vec<u8>> {
+    let parts = table
+        .columns
+        .into_iter()
+        .map(|column| (column.texts, column.doubt, column.writing));
+    let (levels, doubts, writing) = parts.collect();
     let columns = Columns {
         names: table.names,
-        levels: table.texts,
-        doubts: table.doubts,
+        levels,
+        doubts,
         positional: table.positional,
+        writing,
     };
-    serde_json::to_vec_pretty(&Sidecar {
+    serde_json::to_vec(&Sidecar {
         version: VERSION,
         checksum: columns.checksum(cells)?,
         columns,
@@ -60,7 +70,7 @@ pub(super) fn apply(table: Table, matrix: &Path) -> Result<Table, Error> {
         Error::file(
             path.display(),
             format!(
-                "{problem}; convert the table again with --force, or remove this file to read bare numbers as V1, V2, ..."
+                "{problem}; convert the table again, or remove this file to read bare numbers as V1, V2, ..."
             ),
         )
     };
@@ -74,16 +84,16 @@ pub(super) fn apply(table: Table, matrix: &Path) -> Result<Table, Error> {
         checksum,
         columns,
     } = serde_json::from_slice(&bytes).map_err(damaged)?;
-    if version != VERSION {
+    if version > VERSION {
         return Err(refuse(&format!(
-            "this list of columns has version {version}, but only {VERSION} is read"
+            "this list of columns has version {version}, but only up to {VERSION} is read"
         )));
     }
     let mut cells = Xxh3::new();
     cells.update(bytemuck::cast_slice(
         table.values().to_slice().expect("a table is row-major"),
     ));
-    if columns.names.len() != table.names.len()
+    if [columns.names.len(), columns.levels.len()] != [table.names.len(); 2]
         || columns.checksum(cells).map_err(damaged)? != checksum
     {
         return Err(refuse(&format!(
@@ -91,10 +101,20 @@ pub(super) fn apply(table: Table, matrix: &Path) -> Result<Table, Error> {
             table.source
         )));
     }
+    let mut writings = columns.writing.into_iter();
+    let column = |(texts, doubt)| Column {
+        texts,
+        doubt,
+        writing: writings.next().unwrap_or_default(),
+    };
     Ok(Table {
         names: columns.names,
-        texts: columns.levels,
-        doubts: columns.doubts,
+        columns: columns
+            .levels
+            .into_iter()
+            .zip(columns.doubts)
+            .map(column)
+            .collect(),
         positional: columns.positional,
         ..table
     })

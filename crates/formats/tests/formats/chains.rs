@@ -1,14 +1,12 @@
 //! Square matrices and sequences.
 
-use formats::{Error, SequenceOptions, Sequences, Square, read_sequences, read_square};
+use formats::{
+    Choice, Error, SequenceOptions, Sequences, Square, SquareOptions, read_sequences, read_square,
+};
 use ndarray::array;
 use proptest::prelude::*;
 
-fn saved(text: &str) -> tempfile::NamedTempFile {
-    let mut file = tempfile::NamedTempFile::new().unwrap();
-    std::io::Write::write_all(&mut file, text.as_bytes()).unwrap();
-    file
-}
+use crate::file as saved;
 
 fn square(text: &str) -> Result<Square, Error> {
     read_square(saved(text).path(), None)
@@ -25,6 +23,9 @@ fn every_layout_gives_the_same_matrix() {
         ("9e-1 1e-1\n5e-1  5e-1\n", ""),
         (",.9,.1\n,.5,.5\n", ""),
         ("90%,10%\n1/2,1/2\n", ""),
+        ("The weather in Oz\n0,9 0,1\n0,5 0,5\n", ""),
+        ("\"a\" \"b\"\n\"a\" .9 .1\n\"b\" .5 .5\n", "ab"),
+        ("  a  b\na .9 .1\nb .5 .5\n", "ab"),
         ("a,b\n.9,.1\n.5,.5\n", "ab"),
         ("0,1\n.9,.1\n.5,.5\n", "01"),
         ("a,.9,.1\nb,.5,.5\n", "ab"),
@@ -48,10 +49,51 @@ fn doubtful_matrices_are_refused() {
         ("a,1,0\na,0,1\n", "two rows"),
         ("NA,.1\n.5,.5\n", "column 1 has \"NA\""),
         ("1,0\n,1\n", "write 0"),
-        ("\"1,200\",3\n4,5\n", "thousands"),
+        ("1,200;3\n4;5\n", "thousands"),
     ] {
         let message = square(text).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn totals_are_no_state() {
+    for text in [
+        "from,a,b,All\na,9,1,10\nb,2,3,5\nAll,11,4,15\n",
+        "\"\",\"a\",\"b\",\"Sum\"\n\"a\",9,1,10\n\"b\",2,3,5\n\"Sum\",11,4,15\n",
+        ";TOTAL;a;b\nTOTAL;15;11;4\na;10;9;1\nb;5;2;3\n",
+    ] {
+        let found = square(text).unwrap();
+        assert_eq!(
+            (found.values, found.labels.unwrap().concat()),
+            (array![[9., 1.], [2., 3.]], "ab".into())
+        );
+        assert!(
+            found.reading.to_string().contains("left out: the totals"),
+            "{text}"
+        );
+    }
+    let as_states = SquareOptions {
+        no_totals: true,
+        ..Default::default()
+    };
+    for text in [
+        "9,1,10\n2,3,5\n11,4,15\n",
+        "von,a,b,Gesamt\na,9,1,10\nb,2,3,5\nGesamt,11,4,15\n",
+        "from,none,some,all\nnone,9,1,0\nsome,2,3,5\nall,1,4,7\n",
+    ] {
+        assert_eq!(
+            square(text).unwrap_err().choice(),
+            Some(Choice::NoTotals),
+            "{text}"
+        );
+        assert_eq!(
+            formats::read_square_with(saved(text).path(), &as_states)
+                .unwrap()
+                .values
+                .nrows(),
+            3
+        );
     }
 }
 
@@ -84,12 +126,8 @@ fn every_layout_gives_its_runs() {
             runs
         );
     }
-    assert!(
-        sequences("weather\nsun\nrain\nsun\n")
-            .unwrap_err()
-            .to_string()
-            .contains("--header")
-    );
+    let doubt = sequences("weather\nsun\nrain\nsun\n").unwrap_err();
+    assert_eq!(doubt.choice(), Some(Choice::HeaderOrLetters));
     assert!(sequences("id,time,state\n1,1,a\n1,2,b\n").is_err());
 }
 
@@ -97,8 +135,8 @@ proptest! {
     #![proptest_config(crate::seeded(3000))]
 
     #[test]
-    fn any_text_is_read_or_refused(text in "((0|1|2|\\.5|a|b|id|é|%|/| |\"|>|#){0,2}(,|,|;|\n|\n)){0,12}") {
-        if let Ok(Square { values, labels }) = square(&text) {
+    fn any_text_is_read_or_refused(text in "((0|1|2|\\.5|a|b|id|time|2024-01-01|é|%|/| |\"|>|#){0,2}(,|,|;|\n|\n)){0,12}") {
+        if let Ok(Square { values, labels, .. }) = square(&text) {
             prop_assert!(values.is_square() && labels.is_none_or(|all| all.len() == values.nrows()));
         }
         if let Ok(found) = sequences(&text) {

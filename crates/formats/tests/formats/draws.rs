@@ -103,8 +103,7 @@ fn arrays_are_read_in_either_order() {
     for fortran in [false, true] {
         let shape = (2, 5, 3).set_f(fortran);
         let values = Array3::from_shape_fn(shape, |(c, d, p)| (100 * c + 10 * d + p) as f64);
-        let mut bytes = Vec::new();
-        ndarray_npy::WriteNpyExt::write_npy(&values, &mut bytes).unwrap();
+        let bytes = crate::npy_bytes(&values);
         let expected = Draws::from_array(values.view()).unwrap();
         assert_eq!(read(&[bytes]).unwrap().draws, expected);
     }
@@ -115,14 +114,14 @@ proptest! {
 
     #[test]
     fn a_run_reads_back_to_the_same_bits(
-        names in prop::collection::hash_set("\\PC{0,5}|chain|a\\.1|x__", 2),
+        names in prop::collection::hash_set(r"\PC{0,5}|chain|a\.1|x__|a\[[12b]\]|a_[12b]|a", 2),
         values in prop::collection::vec(prop::num::f64::ANY, 6),
     ) {
         let chain = Array2::from_shape_vec((3, 2), values).unwrap();
         let mut draws = Draws::new(names, vec![chain]).unwrap();
         draws.facts.max_tree_depth = Some(9);
         let folder = tempfile::tempdir().unwrap();
-        let header = RunHeader { sampler: "nuts".into(), seed: 1, warmup: 5, thin: 2 };
+        let header = RunHeader { sampler: "nuts".into(), seed: 1, warmup: 5, thin: 2, ended: true };
         RunFolder::create(&folder, false).unwrap().write_draws(&draws, &header).unwrap();
         let back = read_draws(&[&folder], &Default::default()).unwrap().draws;
         let bits = |draws: &Draws| draws.chains()[0].mapv(|x| (!x.is_nan()).then(|| x.to_bits()));

@@ -37,7 +37,7 @@ fn refusals_name_the_place_and_the_cause() {
         assert!(message.contains(expected), "{message}");
     }
     let as_csv = read_table_from(&b"-1 3:1 11:1 \n+1 5:1\n"[..], "a9a", &Default::default());
-    assert!(as_csv.unwrap_err().to_string().contains("--format libsvm"));
+    assert_eq!(as_csv.unwrap_err().choice(), Some(formats::Choice::Libsvm));
 }
 
 proptest! {

@@ -1,15 +1,8 @@
 use formats::{Cell, Error, Table, TableOptions, read_table, read_table_from};
 use ndarray::{Array2, array};
-use ndarray_npy::WriteNpyExt;
 use proptest::prelude::*;
 
-use crate::{gzip, seeded};
-
-fn saved(array: &impl WriteNpyExt) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    array.write_npy(&mut bytes).unwrap();
-    bytes
-}
+use crate::{gzip, npy_bytes as saved, seeded};
 
 /// From a file of known size, and from a gzipped stream.
 fn read_both_ways(bytes: &[u8]) -> [Result<Table, Error>; 2] {

@@ -17,6 +17,7 @@ fn header() -> RunHeader {
         seed: 1,
         warmup: 10,
         thin: 1,
+        ended: true,
     }
 }
 
@@ -64,6 +65,7 @@ fn force_replaces_only_the_run_and_only_when_the_new_one_is_whole() {
         listing(path),
         [
             "chain-1.csv",
+            "chain-1_config.json",
             "chain-notes.csv",
             "report.html",
             "summary.json"
@@ -120,6 +122,113 @@ fn a_replacement_that_was_cut_short_at_any_point_is_completed() {
     }
 }
 
+fn as_stan_csv(draws: &Draws, header: &RunHeader) -> String {
+    let mut bytes = Vec::new();
+    write_stan_csv(&mut bytes, draws, 0, header).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+fn read_back(draws: &Draws, header: &RunHeader) -> formats::DrawsFile {
+    formats::read_draws(
+        &[crate::file(as_stan_csv(draws, header))],
+        &Default::default(),
+    )
+    .unwrap()
+}
+
+/// As Stan's grammar has it, but for letters outside ASCII.
+fn is_stan_name(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic)
+        && !name.ends_with("__")
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+#[test]
+fn columns_have_names_that_stan_accepts_and_the_comments_restore_them() {
+    let pairs = [
+        ("site[b]", "site_b_2"),
+        ("site_b", "site_b"),
+        ("b:Sepal.Width", "b_Sepal_Width"),
+        ("t[1,1]", "t.1.1"),
+        ("t[2,1]", "t.2.1"),
+        ("t[1,2]", "t.1.2"),
+        ("t[2,2]", "t.2.2"),
+        // Neither of these is a whole array.
+        ("dose[2]", "dose_2"),
+        ("dose[3]", "dose_3"),
+        ("if", "if_"),
+        ("2nd = Adaptation terminated", "x2nd_Adaptation_terminated"),
+    ];
+    let draws = Draws::new(
+        pairs.map(|pair| pair.0),
+        vec![ndarray::Array2::ones((2, pairs.len()))],
+    )
+    .unwrap();
+    let text = as_stan_csv(&draws, &header());
+    let columns = text.lines().find(|line| !line.starts_with('#')).unwrap();
+    assert_eq!(
+        columns,
+        format!(
+            "lp__,treedepth__,divergent__,energy__,{}",
+            pairs.map(|pair| pair.1).join(",")
+        )
+    );
+    assert_eq!(text.matches("Adaptation terminated").count(), 1);
+    assert!(text.contains("\nnan,0,0,nan,1,") && text.contains("Elapsed Time"));
+    assert_eq!(read_back(&draws, &header()).draws, draws);
+}
+
+#[test]
+fn the_header_carries_the_bias_of_a_run_that_has_ended() {
+    let stepped = draws(1)
+        .with_statistics(["stepsize__"], vec![array![[0.1]]])
+        .unwrap();
+    let mut measured = stepped.clone();
+    let bias = measured.facts.bias.insert(mc_core::Bias {
+        mean: vec![0.1 + 0.2],
+        mean_error: vec![0.01],
+        sd: vec![-0.02],
+        sd_error: vec![1e-300],
+        unstable: false,
+        tolerance: 0.1,
+        chains: 1,
+    });
+    let mut broken = draws(1);
+    broken.facts.bias.insert(bias.clone()).mean[0] = f64::NAN;
+    let back = read_back(&measured, &header());
+    assert!(back.draws == measured && back.recorded_problems.is_empty());
+    assert!(
+        !read_back(&broken, &header())
+            .draws
+            .facts
+            .bias
+            .unwrap()
+            .is_tolerable()
+    );
+
+    // The sampler's name plays no part.
+    let going = RunHeader {
+        ended: false,
+        ..header()
+    };
+    for (draws, header) in [
+        (&measured, &going),
+        (&stepped, &going),
+        (&stepped, &header()),
+    ] {
+        let back = read_back(draws, header);
+        assert!(back.draws.facts.bias.is_none() && back.recorded_problems[0]["kind"] == "bias");
+    }
+    let exact = read_back(
+        &draws(1),
+        &RunHeader {
+            sampler: "sgibbs".into(),
+            ..going
+        },
+    );
+    assert!(exact.recorded_problems.is_empty() && exact.notes[0].contains("has not ended"));
+}
+
 proptest! {
     #![proptest_config(seeded(1000))]
 
@@ -134,7 +243,9 @@ proptest! {
         write_stan_csv(&mut bytes, &draws, 0, &header())?;
         let table = read_table_from(&bytes[..], "chain", &TableOptions::default())?;
         prop_assert_eq!(&table.names()[0], "lp__");
-        prop_assert_eq!(decode_name(&table.names()[1]), name);
-        prop_assert_eq!(table.values().mapv(f64::to_bits), array![[1 << 63, bits]]);
+        prop_assert!(is_stan_name(&table.names()[4]));
+        prop_assert_eq!(&decode_name(&encoded), &name);
+        prop_assert_eq!(read_back(&draws, &header()).draws.names().to_vec(), [name]);
+        prop_assert_eq!([0, 4].map(|column| table.values()[[0, column]].to_bits()), [1 << 63, bits]);
     }
 }

@@ -1,7 +1,7 @@
 use std::io::{Read, repeat};
 
 use formats::{
-    Cell, DrawsOptions, Error, MAX_COLUMNS, MAX_LEVELS, Table, TableOptions, read_draws,
+    Cell, Choice, DrawsOptions, Error, MAX_COLUMNS, MAX_LEVELS, Table, TableOptions, read_draws,
     read_table_from,
 };
 use ndarray::array;
@@ -27,7 +27,7 @@ fn refusals_name_the_place_and_the_cause() {
         ("", "t.csv: the file holds no table"),
         ("a,b\n", "no rows"),
         ("1,2\n3,4\n", "line 1: the header looks like a row of data"),
-        ("M,2\nF,4\n", "--no-header"),
+        ("M,2\nF,4\n", "the header looks like a row of data"),
         ("a,a\n1,2\n", "line 1: two columns are named \"a\""),
         ("a,b\n1,2\n\n3\n", "line 4: there are 1 fields"),
         ("a,b\n1,2\n3,4,5\n", "line 3: there are 3 fields"),
@@ -36,7 +36,7 @@ fn refusals_name_the_place_and_the_cause() {
         ("a,b\n1,2\n#N/A,4\n", "line 3: the line starts with #"),
         ("a;b\n1;2\n1.234;3\n", "line 3: column \"a\" has \"1.234\""),
         ("a;b\n1.234;0,5\n", "decimals or thousands"),
-        ("a,b\n\"1,234\",0.5\n", "decimals or thousands"),
+        ("a;b\n1,234;0.5\n", "decimals or thousands"),
         ("a;b\n0,5;1\n0.5;1\n", "use one decimal mark"),
         (
             "a,b\n1,2\n#\n3,x\n",
@@ -129,7 +129,7 @@ fn names_are_found_exactly_then_ignoring_case() {
 #[test]
 fn a_legacy_encoding_needs_its_label() {
     let bytes = b"\xb3\xaa\xc0\xcc,y\n1,2\n";
-    assert!(read(bytes).unwrap_err().to_string().contains("--encoding"));
+    assert_eq!(read(bytes).unwrap_err().choice(), Some(Choice::Encoding));
     let options = TableOptions {
         encoding: Some("euc-kr".into()),
         ..Default::default()
@@ -146,12 +146,12 @@ fn a_legacy_encoding_needs_its_label() {
         read_draws(
             &[&path],
             &DrawsOptions {
-                no_header: false,
                 encoding,
+                ..Default::default()
             },
         )
     };
-    assert!(draws(None).unwrap_err().to_string().contains("--encoding"));
+    assert_eq!(draws(None).unwrap_err().choice(), Some(Choice::Encoding));
     for label in ["euc-kr", "CP949"] {
         assert_eq!(
             draws(Some(label.into())).unwrap().draws.names(),
@@ -192,7 +192,7 @@ proptest! {
 
     #[test]
     fn no_bytes_make_the_reader_panic(
-        bytes in vec(prop_oneof![20 => select(&b",,;\t\"\n\n\r #.-0112ea"[..]), 1 => any::<u8>()], 0..60),
+        bytes in vec(prop_oneof![20 => select(&b",,;\t\"\n\n\r   #.-0112ea%$"[..]), 1 => any::<u8>()], 0..60),
         prefix in select(vec![&b""[..], b"a,b\n", b"sep=;\n", b"\xff\xfe", b"\x1f\x8b"]),
         no_header: bool,
     ) {
@@ -218,7 +218,7 @@ proptest! {
     #[test]
     fn a_table_reads_the_same_however_it_was_saved(
         rows in vec(vec(-1e6..1e6f64, 3), 1..6),
-        separator in select(vec![",", ";", "\t"]),
+        separator in select(vec![",", ";", "\t", "|"]),
         ending in select(vec!["\n", "\r\n", "\r"]),
         [comma, quote, pad, gaps, trailing, title, comment, declared, no_header, zipped]: [bool; 10],
         encoding in 0..3,
@@ -253,7 +253,7 @@ proptest! {
 
         let path = tempfile::NamedTempFile::new()?.into_temp_path();
         std::fs::write(&path, &bytes)?;
-        let draws = read_draws(&[&path], &DrawsOptions { no_header, encoding: None })?.draws;
+        let draws = read_draws(&[&path], &DrawsOptions { no_header, ..Default::default() })?.draws;
         prop_assert_eq!(draws.names(), table.names());
         prop_assert_eq!(draws.chains(), [table.values()]);
     }

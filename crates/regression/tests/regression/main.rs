@@ -1,5 +1,6 @@
 //! Fits against quadrature, and awkward tables.
 
+mod cells;
 mod columns;
 mod encoding;
 mod families;
