@@ -24,7 +24,7 @@ enum Task {
     Validate(validate::Args),
     /// Time the workloads beside other libraries
     Bench(bench::Args),
-    /// Measure how often the stochastic-gradient verdict is right
+    /// Measure how often a fit's verdict is right
     Calibrate(calibrate::Args),
     /// Build the archives of a release in target/dist
     Release(release::Args),

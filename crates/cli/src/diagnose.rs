@@ -78,13 +78,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         (!args.scores.is_empty()).then(|| anyhow::Ok(file.align(&args.read(&args.scores)?)?));
     let scores = scores.transpose()?;
 
-    // A fit judges its parameters alone, and its folder must get the verdict that it did.
-    let is_run = args.files.iter().all(|path| path.is_dir());
-    let shown = if is_run {
-        std::borrow::Cow::Borrowed(&file.draws)
-    } else {
-        file.with_log_density()
-    };
+    let shown = file.with_log_density();
     let burn_in = match args.burn_in {
         BurnIn::Auto => diagnostics::burn_in(&shown),
         BurnIn::Draws(count) => count,
@@ -98,6 +92,13 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         0 => diagnostics::summarize(&shown),
         _ => diagnostics::summarize(&shown.skip(burn_in)),
     };
+    if args.files.iter().all(|path| path.is_dir()) {
+        // A folder must get the verdict that its fit did. That judged the parameters alone, and knew their tails.
+        let log_density = mc_core::Statistic::LogDensity.name();
+        summary.verdict.retain(|problem| {
+            problem.parameters != [log_density] && problem.kind != ProblemKind::HeavyTails
+        });
+    }
     carry_problems(&file, burn_in, &mut summary.verdict)?;
     let stein = scores.map(|scores| stein::check(args, &file, &scores, burn_in));
     let stein = stein.transpose()?;

@@ -55,8 +55,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
             table.rows()
         ));
     }
-    // The draws are judged afresh too, as the files may have been edited since the fit.
-    let ok = fit.summary.verdict.ok && diagnostics::summarize(&fit.draws).verdict.ok;
+    let ok = fit.summary.verdict.ok;
     output.print(&Outcome {
         ok,
         classes: &encoding.classes,

@@ -1,6 +1,6 @@
 //! One attempt: a sampler set up for the model, and run.
 
-use langevin::{Method, Plan, Wishes};
+use langevin::{Corrected, Method, Plan, Wishes};
 use mc_core::{Draws, Kernel, RunError, Settings, Start, Statistic, Step, StepError, Stream};
 use mcmc::{
     Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Trajectory, Tuner,
@@ -22,6 +22,8 @@ const SG_PASSES: u64 = 1000;
 /// NUTS's warm-up from dispersed starts, and from a mode whose curvature leaves it little to learn.
 const NUTS_WARMUP: u64 = 1000;
 const NUTS_WARMUP_FROM_MODE: u64 = 300;
+/// How many times as long warm-up is after one that proved too short.
+const LONGER_WARMUP: u64 = 3;
 /// Rows × parameters × steps in a round: few enough that a signal is soon answered.
 const ROUND_CELLS: usize = 30_000_000;
 /// The steps in a round of a model that has no rows to tell its cost by.
@@ -90,7 +92,8 @@ impl Fitting<'_, '_> {
                 )
             }
             _ => {
-                let warmup = if self.course.from_mode {
+                // On a surrogate, warm-up costs little, and a stiff row has misled the mode's curvature.
+                let warmup = if self.course.from_mode && !self.course.corrected {
                     NUTS_WARMUP_FROM_MODE
                 } else {
                     NUTS_WARMUP
@@ -119,7 +122,11 @@ impl Fitting<'_, '_> {
             .chains(options.chains)
             .draws(options.draws.unwrap_or(cap.max(1000).min(room).max(1)))
             .thin(options.thin.unwrap_or(thin))
-            .warmup(options.warmup.unwrap_or(warmup))
+            .warmup(options.warmup.unwrap_or(if self.course.warms_longer {
+                LONGER_WARMUP * warmup.max(10)
+            } else {
+                warmup
+            }))
     }
 
     /// Those of a sampler that reads every row at every step.
@@ -162,7 +169,10 @@ impl Fitting<'_, '_> {
         if let Some(&acceptance) = Tuner::RETRIES.iter().take(self.course.retries).next_back() {
             kernel.adaptation.acceptance = acceptance;
         }
-        self.run(target, kernel, settings)
+        match self.course.corrected.then(|| self.surrogate()).flatten() {
+            Some(surrogate) => self.run(surrogate, Corrected::new(kernel), settings),
+            None => self.run(target, kernel, settings),
+        }
     }
 
     fn random_walk(&mut self) -> Result<Attempt, Error> {

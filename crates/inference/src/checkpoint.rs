@@ -17,8 +17,14 @@ pub(crate) struct Course {
     pub(crate) sampler: Sampler,
     /// Whether the chains take their metric and starts from the mode.
     pub(crate) from_mode: bool,
+    /// Whether NUTS follows a surrogate, and is corrected against all rows.
+    pub(crate) corrected: bool,
+    /// Whether the model gives no values, so that no exact sampler can take over.
+    pub(crate) gradients_only: bool,
     /// How often NUTS has started again with shorter steps.
     pub(crate) retries: usize,
+    /// Whether warm-up has been lengthened, after first draws that were still on their way.
+    pub(crate) warms_longer: bool,
     /// A stochastic-gradient plan's step size, once it has been tried, and the rows that the plan has visited.
     pub(crate) plan: Option<(f64, u64)>,
     /// Row terms evaluated before this attempt, beyond those.

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::time::Instant;
 
 use diagnostics::{ProblemKind, Summary, summarize};
-use langevin::{Laplace, Plan};
-use mc_core::{Draws, Posterior, Start};
+use langevin::{Laplace, Plan, Surrogate};
+use mc_core::{Draws, Posterior, Potential, Start};
 use mcmc::Tuner;
 
 use crate::attempt::{Attempt, check_size};
@@ -62,6 +62,7 @@ pub(crate) fn fit_from(
         ranks,
         identity: OnceCell::new(),
         found_mode: &found_mode,
+        surrogate: &OnceCell::new(),
         course: Course::default(),
         resumed: None,
         plan: None,
@@ -87,6 +88,19 @@ pub(crate) fn fit_from(
     Ok(fit)
 }
 
+/// Whether `potential` has rows, and returns NaN beside a finite gradient.
+fn gives_only_gradients(potential: &dyn Potential) -> bool {
+    let (theta, mut gradient) = (
+        vec![0.1; potential.dimension()],
+        vec![0.0; potential.dimension()],
+    );
+    potential.rows() > 0
+        && (potential.add_prior(&theta, &mut gradient)
+            + potential.add_row(&theta, 0, 1.0, &mut gradient))
+        .is_nan()
+        && gradient.iter().all(|slope| slope.is_finite())
+}
+
 /// A fit under way.
 pub(crate) struct Fitting<'a, 's> {
     pub(crate) model: &'a dyn Subject,
@@ -99,6 +113,7 @@ pub(crate) struct Fitting<'a, 's> {
     identity: OnceCell<Identity>,
     /// The outcome of the search, for a model that does not know its mode.
     found_mode: &'a OnceCell<Result<Laplace, langevin::Error>>,
+    surrogate: &'a OnceCell<Option<Surrogate<'a>>>,
     pub(crate) course: Course,
     /// The checkpoint to go on from, until an attempt takes it up.
     pub(crate) resumed: Option<Saved>,
@@ -193,6 +208,9 @@ impl<'a> Fitting<'a, '_> {
             )
         } else if gradients == Gradients::Absent {
             (Sampler::Rwm, Some("the model has no gradient"))
+        } else if gives_only_gradients(potential) {
+            self.course.gradients_only = true;
+            (Sampler::Sg, Some("the model gives gradients but no values"))
         } else if rows.saturating_mul(parameters) < QUICK_CELLS {
             (
                 Sampler::Nuts,
@@ -266,11 +284,34 @@ impl<'a> Fitting<'a, '_> {
         }
     }
 
+    /// Drops minibatches for NUTS, on a surrogate if there is a close one.
+    fn turn_exact(&mut self, reason: &str) {
+        self.turn_to(Sampler::Nuts, Some(reason));
+        let Some(surrogate) = self.surrogate() else {
+            return;
+        };
+        self.course.corrected = true;
+        self.course.rows_visited += surrogate.rows_visited;
+        self.course.notes.push(format!(
+            "Its trajectories read the {} rows that matter most and an expansion of the rest, and each move is corrected against all rows.",
+            surrogate.heavy_rows().len()
+        ));
+    }
+
+    pub(crate) fn surrogate(&mut self) -> Option<&'a Surrogate<'a>> {
+        let laplace = self.mode().ok()?;
+        self.enter(Phase::Tuning);
+        self.surrogate
+            .get_or_init(|| Surrogate::new(self.model.potential(), laplace))
+            .as_ref()
+    }
+
     /// Whether minibatches were this fit's own idea, so that it drops them at any sign of trouble.
     pub(crate) fn may_turn_exact(&self) -> bool {
         self.options.sampler == Sampler::Auto
             && self.course.sampler == Sampler::Sg
             && !self.options.asks_for_minibatches()
+            && !self.course.gradients_only
     }
 
     /// Whether a divergence would make NUTS start again with shorter steps.
@@ -278,6 +319,10 @@ impl<'a> Fitting<'a, '_> {
         self.course.sampler == Sampler::Nuts
             && self.options.step_size.is_none()
             && self.course.retries < Tuner::RETRIES.len()
+    }
+
+    fn may_warm_longer(&self) -> bool {
+        !self.course.warms_longer && self.options.warmup.is_none() && self.options.draws.is_none()
     }
 
     /// Makes attempts until one is kept.
@@ -289,7 +334,12 @@ impl<'a> Fitting<'a, '_> {
                 |draws| draws.facts.warmup + draws.facts.sampling,
             );
             let rows = self.model.potential().rows();
-            let spent = tally.rows + tally.evaluations * rows as u64;
+            // A kernel that does not count its rows reads them all in each evaluation.
+            let spent = if tally.rows > 0 {
+                tally.rows
+            } else {
+                tally.evaluations * rows as u64
+            };
             if let Some(plan) = &mut self.plan
                 && plan.review(draws.as_ref())
             {
@@ -299,10 +349,7 @@ impl<'a> Fitting<'a, '_> {
             self.course.rows_visited += spent;
             let mut draws = match draws {
                 Err(error) if error.is_unstable() && self.may_turn_exact() => {
-                    self.turn_to(
-                        Sampler::Nuts,
-                        Some("sg could not meet the tolerance at a lower cost"),
-                    );
+                    self.turn_exact("sg could not meet the tolerance at a lower cost");
                     continue;
                 }
                 outcome => outcome?,
@@ -346,6 +393,7 @@ impl<'a> Fitting<'a, '_> {
             .plan
             .as_mut()
             .and_then(|plan| plan.audit(self.model.potential(), draws));
+        draws.facts.diverged_runs = self.course.retries;
         let mut summary = summarize(draws);
         let stops_by_itself = self.options.draws.is_none();
         if stops_by_itself {
@@ -360,6 +408,12 @@ impl<'a> Fitting<'a, '_> {
             self.course.notes.push(format!(
                 "A trajectory diverged, so NUTS ran again with shorter steps, aiming at an acceptance rate of {acceptance}."
             ));
+            return None;
+        }
+        if summary.verdict.has(ProblemKind::BurnIn) && self.may_warm_longer() {
+            self.course.warms_longer = true;
+            self.course.inherited = 0;
+            self.course.notes.push("The first draws were still on their way, so the chains ran again with a longer warm-up.".into());
             return None;
         }
         // A length that the caller chose is no fault of the sampler's.
@@ -383,13 +437,10 @@ impl<'a> Fitting<'a, '_> {
                 .iter()
                 .any(|problem| is_trouble(problem.kind))
         {
-            self.turn_to(
-                Sampler::Nuts,
-                Some(
-                    unmet
-                        .as_deref()
-                        .unwrap_or("the draws of sg did not pass their verdict"),
-                ),
+            self.turn_exact(
+                unmet
+                    .as_deref()
+                    .unwrap_or("the draws of sg did not pass their verdict"),
             );
             return None;
         }
@@ -404,10 +455,7 @@ impl<'a> Fitting<'a, '_> {
         let failed =
             self.may_turn_exact() && self.plan.as_ref().is_some_and(|plan| !plan.passed_trial());
         if failed {
-            self.turn_to(
-                Sampler::Nuts,
-                Some("sg could not meet the tolerance at a lower cost"),
-            );
+            self.turn_exact("sg could not meet the tolerance at a lower cost");
         }
         failed
     }

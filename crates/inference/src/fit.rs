@@ -134,7 +134,8 @@ impl Fit {
             return Err(Error::Unfinished(path.display().to_string()));
         }
         let stored: Stored = crate::record::read_json(&file)?;
-        let mut draws = formats::read_draws(&[path], &Default::default())?.draws;
+        let read = formats::read_draws(&[path], &Default::default());
+        let mut draws = read.map_err(|cause| Error::damaged(path, cause))?.draws;
         for (chain, values) in (1..).zip(draws.chains()) {
             if values.nrows() != stored.draws {
                 let cause = format!(

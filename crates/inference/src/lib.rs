@@ -70,3 +70,7 @@ pub use record::Record;
 pub use session::Session;
 pub use subject::{Gradients, OwnSampler, Subject, WithoutGradient};
 pub use supervisor::{Order, Phase, Snapshot, Status, Supervisor};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Guide;

@@ -34,6 +34,7 @@ mod laplace;
 mod schedule;
 pub mod sde;
 mod sharded;
+mod surrogate;
 mod tuning;
 mod unadjusted;
 
@@ -49,5 +50,6 @@ pub use laplace::{Laplace, Minimum};
 pub use mc_core::{Batch, Draws, Posterior, Potential, RowSum, Settings};
 pub use schedule::{Schedule, step_weighted_mean};
 pub use sharded::{Sharded, ShardedMinibatch};
+pub use surrogate::{Corrected, Surrogate};
 pub use tuning::{Chosen, GradientKind, Method, Plan, Wishes, sample};
 pub use unadjusted::{Unadjusted, sgld, ula};

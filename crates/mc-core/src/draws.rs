@@ -115,6 +115,9 @@ pub struct RunFacts {
     pub warmup: Tally,
     /// Totals over all chains after warm-up.
     pub sampling: Tally,
+    /// The runs before this one that were dropped because a trajectory diverged.
+    #[serde(default)]
+    pub diverged_runs: usize,
     /// The most doublings that NUTS was allowed.
     pub max_tree_depth: Option<u32>,
     /// The estimated bias of an unadjusted sampler.

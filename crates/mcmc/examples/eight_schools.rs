@@ -52,11 +52,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             *theta = x[mu] + x[tau] * z;
         }
     })?;
-    // The posterior still narrows as tau grows, so smaller steps than the default keep it from diverging.
-    let mut careful = mcmc::nuts();
-    careful.adaptation.acceptance = 0.95;
-    let start = mcmc::dispersed(&non_centred, non_centred.parameters().dimension());
-    let draws = non_centred.sample_with(careful, start, Settings::new(1))?;
+    let draws = non_centred.sample(Settings::new(1))?;
     println!("\nNon-centred\n{}", summarize(&draws));
     Ok(())
 }

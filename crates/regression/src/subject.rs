@@ -1,5 +1,6 @@
 //! A regression as `inference` fits it, and what it has to say of the result.
 
+use diagnostics::ProblemKind;
 use inference::{Finding, Fit, Gradients, Options, OwnSampler, Ranks, Status, Subject, Supervisor};
 use langevin::{Laplace, Potential};
 use mc_core::{Step, Stream};
@@ -79,6 +80,12 @@ impl Subject for Regression {
                 .notes
                 .push("No mode was found, so the prior's influence was not measured.".into());
         }
+        // The extra parameter's prior is log-normal, so however long its tail looks, it is no heavier than that.
+        let is_extra =
+            |names: &[String]| names.iter().map(String::as_str).eq(encoding.family.extra());
+        fit.summary.verdict.retain(|problem| {
+            problem.kind != ProblemKind::HeavyTails || !is_extra(&problem.parameters)
+        });
         let extra = encoding
             .family
             .extra()

@@ -78,6 +78,9 @@ fn render(page: &Page<'_>) -> String {
         body += &format!("<h2>Notes</h2>{}", frame::list(&page.notes));
     }
     body += &table(&rows);
+    if let Some(note) = &page.summary.bias_note {
+        body += &format!("<p class=\"aside\">{}</p>", escape(note));
+    }
     if let Some(trace) = page.ksd_trace.filter(|trace| !trace.is_empty()) {
         body += "<h2>Kernel Stein discrepancy</h2><p class=\"aside\">It keeps falling when the \
                  draws follow the target, and levels off when they are biased. It can miss a \
@@ -133,11 +136,13 @@ fn table(rows: &[Row<'_>]) -> String {
         "R-hat",
         "Note",
     ];
+    let biased = rows.iter().any(|row| row.summary.bias.is_some());
+    let header = with_biases(header.into(), biased.then_some(["Bias", "SD bias"]), 1);
     let lines: String = rows
         .iter()
         .take(LISTED)
         .enumerate()
-        .map(|(place, row)| line(place, row))
+        .map(|(place, row)| line(place, row, biased))
         .collect();
     let mut html = format!(
         "<h2>Estimates</h2><div class=\"scroll\" tabindex=\"0\"><table><thead><tr><th>{}</thead>\n{lines}</table></div>",
@@ -152,9 +157,19 @@ fn table(rows: &[Row<'_>]) -> String {
     html
 }
 
-fn line(place: usize, row: &Row<'_>) -> String {
+/// Puts the two `biases` after the error of the mean and after the sd, in `cells` whose mean is at `mean`.
+fn with_biases<T>(mut cells: Vec<T>, biases: Option<[T; 2]>, mean: usize) -> Vec<T> {
+    if let Some([of_mean, of_sd]) = biases {
+        cells.insert(mean + 3, of_sd);
+        cells.insert(mean + 2, of_mean);
+    }
+    cells
+}
+
+fn line(place: usize, row: &Row<'_>, biased: bool) -> String {
     let summary = row.summary;
     let [_, cells @ ..] = summary.cells();
+    let cells = with_biases(cells.into(), biased.then(|| summary.bias_cells()), 0);
     let mut name = escape(&summary.name);
     if place < PLOTTED {
         name = format!("<a href=\"#p{}\">{name}</a>", row.column);

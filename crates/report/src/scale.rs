@@ -43,6 +43,7 @@ impl Scale {
         }
     }
 
+    #[cfg(feature = "markov")]
     pub(super) fn whole(mut self) -> Self {
         self.whole = true;
         self

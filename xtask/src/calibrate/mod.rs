@@ -1,127 +1,152 @@
-//! `cargo xtask calibrate`: how often the stochastic-gradient sampler's verdict is right, judged by NUTS.
+//! `cargo xtask calibrate`: how often a verdict is right, judged by an exact method.
 
 mod problems;
+mod reference;
 mod spoiled;
+mod tall;
 
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use regression::{Fit, FitOptions, Regression, Sampler};
+use regression::{Fit, FitOptions, Sampler};
 
-use crate::accuracy::{Gap, Moments};
 use problems::Problem;
+use reference::{Errors, verdict};
+use tall::Tall;
 
-/// What each share must reach.
-const BAR: f64 = 0.95;
+/// The ESS of the references, and of the runs of `sg`.
 const ESS: f64 = 4000.0;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// How many problems to fit; half as many runs are biased on purpose
-    #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
-    problems: u32,
-    /// The number of the first problem, which is also its seed
+    /// Varied tables of up to 30,000 rows, fitted by sg
+    #[arg(long, default_value_t = 180)]
+    problems: u64,
+    /// Faulty tables of 60,000 to 300,000 rows, fitted with the defaults
+    #[arg(long, default_value_t = 120)]
+    tall: u64,
+    /// Runs that are biased on purpose
+    #[arg(long, default_value_t = 60)]
+    spoiled: u64,
+    /// The number of the first of each, which is also its seed
     #[arg(long, default_value_t = 0)]
-    first: u32,
+    first: u64,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let (first, count) = (u64::from(args.first), u64::from(args.problems));
-    let (mut clean, mut within, mut flagged) = (Vec::new(), Vec::new(), Vec::new());
-    for number in first..first + count {
-        let outcome = self_tuned(number).with_context(|| format!("problem {number}"))?;
-        clean.push(outcome.is_some());
-        within.extend(outcome);
-    }
-    let spoiled = count.div_ceil(2);
-    for number in first..first + spoiled {
-        flagged.extend(spoiled::flagged(number).with_context(|| format!("biased run {number}"))?);
-    }
+    let numbers = |count| args.first..args.first + count;
+    let problems = numbers(args.problems)
+        .map(|number| (number, false))
+        .chain(numbers(args.tall).map(|number| (number, true)));
+    let outcomes = problems
+        .map(|(number, tall)| judge(number, tall).with_context(|| format!("problem {number}")));
+    let outcomes = outcomes.collect::<Result<Vec<_>>>()?;
+    let spoiled = numbers(args.spoiled)
+        .map(|number| spoiled::flagged(number).with_context(|| format!("biased run {number}")));
+    let flagged: Vec<_> = spoiled
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect();
     println!(
-        "\n{} of {spoiled} runs could be given the bias aimed at",
-        flagged.len()
+        "\n{} of {} runs could be given the bias aimed at",
+        flagged.len(),
+        args.spoiled
     );
-    let met = [
-        ("Problems with a clean verdict", clean),
-        ("Clean verdicts within tolerance", within),
-        ("Biased runs flagged", flagged),
-    ]
-    .map(|(what, outcomes)| {
+
+    let within = |limit| {
+        outcomes
+            .iter()
+            .flatten()
+            .map(|errors| errors.tolerances <= limit)
+            .collect()
+    };
+    let shares: [(&str, Vec<bool>, f64); 5] = [
+        (
+            "Problems with a clean verdict",
+            outcomes.iter().map(Option::is_some).collect(),
+            0.98,
+        ),
+        ("Clean verdicts within the tolerance", within(1.0), 0.99),
+        (
+            "Clean verdicts within twice the tolerance",
+            within(2.0),
+            1.0,
+        ),
+        (
+            "Biased runs flagged",
+            flagged.iter().map(|run| run.at_all).collect(),
+            0.95,
+        ),
+        (
+            "Shifted runs flagged without the estimate for sds",
+            flagged.iter().filter_map(|run| run.by_mean).collect(),
+            0.95,
+        ),
+    ];
+    let met = shares.map(|(what, outcomes, bar)| {
         let hits = outcomes.iter().filter(|hit| **hit).count();
-        let share = hits as f64 / outcomes.len().max(1) as f64;
         println!(
-            "{what}: {hits} of {} ({:.1}%)",
+            "{what}: {hits} of {} (the bar is {}%)",
             outcomes.len(),
-            100.0 * share
+            100.0 * bar
         );
-        share >= BAR
+        hits as f64 >= bar * outcomes.len() as f64
     });
-    ensure!(met == [true; 3], "a share is under {}%", 100.0 * BAR);
+    ensure!(!met.contains(&false), "a share is under its bar");
     Ok(())
 }
 
-/// Whether `sg` is within tolerance, if its verdict is clean.
-fn self_tuned(number: u64) -> Result<Option<bool>> {
-    let problem = Problem::varied(number);
-    let (model, began) = (problem.model()?, Instant::now());
-    let fit = match model.fit(&options(Sampler::Sg, number)) {
+/// The errors of a fit, if its verdict is clean.
+fn judge(number: u64, tall: bool) -> Result<Option<Errors>> {
+    let (label, model, options) = if tall {
+        let problem = Tall::new(number);
+        (
+            format!("tall {number} | {problem}"),
+            problem.model()?,
+            FitOptions::new(number),
+        )
+    } else {
+        let problem = Problem::varied(number);
+        (
+            format!("{number} | {problem}"),
+            problem.model()?,
+            FitOptions {
+                sampler: Sampler::Sg,
+                ess: ESS,
+                ..FitOptions::new(number)
+            },
+        )
+    };
+    let began = Instant::now();
+    let fit = match model.fit(&options) {
         Ok(fit) => fit,
         Err(error) => {
-            println!("{number} | {problem} | failed: {error}");
+            println!("{label} | failed: {error}");
             return Ok(None);
         }
     };
     let seconds = began.elapsed().as_secs_f64();
-    let (truth, doubt) = reference(&model, number, ESS)?;
-    let gap = Gap::between(&Moments::of(&fit.summary)?, &truth);
+    let (truth, remark) = if tall {
+        reference::by_weights
+    } else {
+        reference::by_nuts
+    }(&model, number, ESS)?;
+    let errors = Errors::between(&fit.draws, &truth)?;
     println!(
-        "{number} | {problem} | {} | {seconds:.1} s, NUTS {:.1} s{doubt}{}",
-        describe(&fit, gap),
+        "{label} | {} | {seconds:.1} s, reference {:.1} s{remark}{}",
+        describe(&fit, errors),
         began.elapsed().as_secs_f64() - seconds,
-        if gap.is_within_tolerance() {
+        if errors.tolerances <= 1.0 {
             ""
         } else {
             " | OUT OF TOLERANCE"
         }
     );
-    Ok(fit.summary.verdict.ok.then_some(gap.is_within_tolerance()))
+    Ok(fit.summary.verdict.ok.then_some(errors))
 }
 
-fn options(sampler: Sampler, seed: u64) -> FitOptions {
-    FitOptions {
-        sampler,
-        ess: ESS,
-        ..FitOptions::new(seed)
-    }
-}
-
-/// NUTS's answer from random numbers of its own, and a remark if its verdict has problems.
-fn reference(model: &Regression, number: u64, ess: f64) -> Result<(Vec<Moments>, String)> {
-    let fit = model.fit(&FitOptions {
-        ess,
-        ..options(Sampler::Nuts, !number)
-    })?;
-    let doubt = if fit.summary.verdict.ok {
-        String::new()
-    } else {
-        format!(" | NUTS has {}", verdict(&fit))
-    };
-    Ok((Moments::of(&fit.summary)?, doubt))
-}
-
-fn verdict(fit: &Fit) -> String {
-    let problems = fit.summary.verdict.problems.iter();
-    let kinds: Vec<_> = problems
-        .map(|problem| format!("{:?}", problem.kind))
-        .collect();
-    if kinds.is_empty() {
-        "clean".into()
-    } else {
-        kinds.join(", ")
-    }
-}
-
-fn describe(fit: &Fit, truth: Gap) -> String {
+fn describe(fit: &Fit, truth: Errors) -> String {
     let worst = |biases: &[f64]| biases.iter().fold(0.0, |most, bias| bias.abs().max(most));
     let estimate = match &fit.draws.facts.bias {
         None => "nothing".into(),
@@ -133,7 +158,8 @@ fn describe(fit: &Fit, truth: Gap) -> String {
         ),
     };
     format!(
-        "step {:.3}, batch {}, {:.1e} rows | estimated {estimate} | true {truth} | {}",
+        "{}, step {:.3}, batch {}, {:.1e} rows | estimated {estimate} | true {truth} | {}",
+        fit.sampler.name(),
         fit.tuning.step_size.unwrap_or(f64::NAN),
         fit.tuning.batch_size.unwrap_or(0),
         fit.rows_visited as f64,

@@ -4,20 +4,28 @@ use anyhow::Result;
 use diagnostics::ProblemKind;
 use regression::{FitOptions, GradientKind, Sampler};
 
+use super::describe;
 use super::problems::Problem;
-use super::{describe, reference};
-use crate::accuracy::{Gap, Moments};
+use super::reference::{Errors, by_nuts};
 
 /// The true bias aimed at, and how near to it a step size must come.
 const AIM: f64 = 0.25;
 const NEAR: f64 = 0.03;
 const MOST_TRIES: u64 = 12;
 
+/// What became of a biased run.
+pub(super) struct Flagged {
+    /// Whether its verdict says `bias`.
+    pub(super) at_all: bool,
+    /// For a shifted run, whether it would with no estimate for the sds.
+    pub(super) by_mean: Option<bool>,
+}
+
 /// Whether the verdict flags the bias, or nothing if no stable step size gives the bias aimed at.
 ///
 /// The number decides the kind of bias, the dynamics and the batch. The step size is found by comparing
 /// runs with NUTS alone, and a run from a fresh seed at the default ESS is then judged.
-pub(super) fn flagged(number: u64) -> Result<Option<bool>> {
+pub(super) fn flagged(number: u64) -> Result<Option<Flagged>> {
     let wide = number.is_multiple_of(2);
     let (aim, problem) = if wide {
         ("wide", Problem::regular(number))
@@ -27,7 +35,7 @@ pub(super) fn flagged(number: u64) -> Result<Option<bool>> {
     let sampler = [Sampler::Sg, Sampler::Sgld][number as usize / 2 % 2];
     let label = format!("{aim} {number} | {problem} | {}", sampler.name());
     let model = problem.model()?;
-    let (truth, doubt) = reference(&model, number, 10_000.0)?;
+    let (truth, doubt) = by_nuts(&model, number, 10_000.0)?;
     let manual = |seed, step_size| FitOptions {
         sampler,
         step_size: Some(step_size),
@@ -42,11 +50,10 @@ pub(super) fn flagged(number: u64) -> Result<Option<bool>> {
             ..manual(number + (attempt << 32), step_size)
         };
         // A step that is too long may end in an error.
-        let moments = model
+        let gap = model
             .fit(&search)
             .ok()
-            .and_then(|fit| Moments::of(&fit.summary).ok());
-        let gap = moments.map(|moments| Gap::between(&moments, &truth));
+            .and_then(|fit| Errors::between(&fit.draws, &truth).ok());
         let bias = gap.map_or(f64::INFINITY, |gap| if wide { gap.sd } else { gap.mean });
         if let Some(gap) = gap.filter(|_| (bias - AIM).abs() <= NEAR) {
             return Ok(Some(match model.fit(&manual(number, step_size)) {
@@ -57,11 +64,24 @@ pub(super) fn flagged(number: u64) -> Result<Option<bool>> {
                         describe(&fit, gap),
                         if flagged { "" } else { " | MISSED" }
                     );
-                    flagged
+                    let mut draws = fit.draws;
+                    if let Some(bias) = &mut draws.facts.bias {
+                        bias.sd.fill(0.0);
+                    }
+                    let by_mean = diagnostics::summarize(&draws)
+                        .verdict
+                        .has(ProblemKind::Bias);
+                    Flagged {
+                        at_all: flagged,
+                        by_mean: (!wide).then_some(by_mean),
+                    }
                 }
                 Err(error) => {
                     println!("{label} | failed instead of flagging: {error}");
-                    false
+                    Flagged {
+                        at_all: false,
+                        by_mean: None,
+                    }
                 }
             }));
         }

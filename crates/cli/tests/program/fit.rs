@@ -97,3 +97,89 @@ fn a_doubtful_run_is_printed_and_exits_with_3() {
         );
     }
 }
+
+#[test]
+fn a_step_applies_in_the_coordinates_that_precondition_names() {
+    let folder = Folder::new();
+    let fit = |flags: &str| folder.fit(&format!("t.csv --seed 1 --json {flags}"));
+    let dense = json(fit("").code(0));
+    for sampler in ["nuts", "rwm", "sg"] {
+        for kind in ["none", "diagonal", "dense"] {
+            let other = json(fit(&format!("--sampler {sampler} --precondition {kind}")).code(0));
+            let slope =
+                |fit: &serde_json::Value, key: &str| fit["parameters"][1][key].as_f64().unwrap();
+            assert!(
+                (slope(&other, "mean") - slope(&dense, "mean")).abs() < 0.2 * slope(&dense, "sd")
+            );
+        }
+    }
+    // The steepest curvature is about 300 in the table's units and 1 when whitened, and SGLD needs h below 4 over it.
+    fit("--sampler sgld --step-size 0.1 --precondition dense").code(0);
+    fit("--sampler sgld --step-size 0.1 --precondition none").code(1);
+    fit("--sampler sgld --step-size 0.0005 --precondition none").code(0);
+}
+
+#[test]
+fn the_report_has_the_model_and_every_note_the_bias_and_the_score() {
+    let folder = Folder::new();
+    let line = |i: usize| {
+        format!(
+            "{},{}\n",
+            u8::from([2, 4].contains(&(i % 6))),
+            ["a", "b", "c"][i % 3]
+        )
+    };
+    folder.write(
+        "s.csv",
+        &format!("V1,g\n1,\n{}", String::from_iter((0..60).map(line))),
+    );
+    let fit = json(
+        folder.fit("s.csv --drop-missing --sampler sg --test s.csv --seed 1 --out run --json"),
+    );
+    let page = folder
+        .read("run/report.html")
+        .replace("&quot;", "\"")
+        .replace("&#x27;", "'");
+    let notes = fit["notes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|note| note.as_str().unwrap());
+    for text in notes.chain([
+        "Dropped 1 of 61",
+        "Separation",
+        "Prior: normal",
+        "V1 ~ 1 + g",
+        "Estimated bias",
+        "Held-out log-loss",
+    ]) {
+        assert!(page.contains(text), "{text}");
+    }
+}
+
+#[test]
+fn a_fit_goes_on_when_the_reader_of_its_log_leaves() {
+    let folder = Folder::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = std::process::Command::new(env!("CARGO_BIN_EXE_ergodic"))
+        .current_dir(&folder.0)
+        .args("fit t.csv --family logistic --response V1 --seed 1 --out run -v".split(' '))
+        .stdout(writer.try_clone().unwrap())
+        .stderr(writer)
+        .status();
+    assert!(status.unwrap().success() && folder.0.path().join("run/summary.json").exists());
+}
+
+#[test]
+fn a_command_that_shares_no_work_ignores_a_launchers_variables() {
+    let folder = Folder::new();
+    folder.write("p.csv", "0.9,0.1\n0.5,0.5\n");
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_ergodic"));
+    command
+        .current_dir(&folder.0)
+        .env("SLURM_STEP_NUM_TASKS", "4")
+        .args(["markov", "p.csv"])
+        .assert()
+        .code(0);
+}

@@ -76,6 +76,41 @@ fn version_1_folders_open_whole() {
 }
 
 #[test]
+fn an_unfinished_version_1_run_keeps_the_priors_that_it_began_with() {
+    let folder = stored("nuts");
+    let resumed = json(folder.run("resume run --table table.csv --json"));
+    assert!(
+        resumed["notes"]
+            .to_string()
+            .contains("every coefficient of the standardised predictors")
+    );
+    let record: serde_json::Value = serde_json::from_str(&folder.read("run/run.json")).unwrap();
+    assert_eq!(record["spec"]["default_priors"], "standardised");
+    assert_eq!(record["fitted"]["fingerprint"], "f64ea0a5c907ea2b");
+}
+
+#[test]
+fn a_cut_file_of_a_finished_run_is_named_as_damaged() {
+    let folder = Folder::new();
+    folder.fit("t.csv --seed 1 --out run").code(0);
+    for name in ["summary.json", "chain-2.csv", "run.json"] {
+        let whole = folder.read(&format!("run/{name}"));
+        let end_of_line = whole[..whole.len() / 2].rfind('\n').unwrap() + 1;
+        for length in [0, end_of_line, end_of_line + 3] {
+            folder.write(&format!("run/{name}"), &whole[..length]);
+            for line in ["resume run", "predict run t.csv"] {
+                let message = refusal(&folder, line);
+                assert!(
+                    message.contains(name) && message.contains("damaged"),
+                    "{message}"
+                );
+            }
+        }
+        folder.write(&format!("run/{name}"), &whole);
+    }
+}
+
+#[test]
 fn a_forced_fit_killed_before_it_saved_is_resumed_in_place_of_the_earlier_run() {
     let folder = Folder::new();
     folder.fit("t.csv --seed 1 --out run").code(0);
@@ -124,7 +159,7 @@ fn changed_data_and_damaged_checkpoints_destroy_nothing() {
 fn a_signalled_run_resumes_with_the_draws_of_an_unbroken_one() {
     let folder = Folder::new();
     for (sampler, signal) in [("nuts", "-TERM"), ("sg", "-INT"), ("rwm", "-KILL")] {
-        let options = format!("t.csv --sampler {sampler} --seed 1 --chains 2 --draws 6000");
+        let options = format!("t.csv --sampler {sampler} --seed 1 --chains 2 --draws 20000");
         folder
             .fit(&format!("{options} --out whole --force"))
             .code(0);
@@ -149,8 +184,58 @@ fn a_signalled_run_resumes_with_the_draws_of_an_unbroken_one() {
             .arg(format!("kill {signal} {}", child.id()))
             .status()
             .unwrap();
-        child.wait().unwrap();
+        assert!(
+            !child.wait().unwrap().success(),
+            "{sampler} was not interrupted"
+        );
+        let left = |name| folder.0.path().join(sampler).join(name).exists();
+        assert!(left("checkpoint.bin") && !left("summary.json"));
+        // Saving after every round would only slow the rest.
+        let record = format!("{sampler}/run.json");
+        folder.write(
+            &record,
+            &folder
+                .read(&record)
+                .replace("seconds\": 0.0", "seconds\": 5.0"),
+        );
         folder.run(&format!("resume {sampler} --threads 1")).code(0);
         assert!(folder.read(&format!("{sampler}/chain-2.csv")) == folder.read("whole/chain-2.csv"));
     }
+}
+
+#[test]
+fn a_finished_run_stays_until_the_forced_one_is_whole() {
+    let folder = Folder::new();
+    folder.fit("t.csv --seed 1 --out run").code(0);
+    let saved =
+        || ["run/summary.json", "run/chain-1.csv", "run/run.json"].map(|name| folder.read(name));
+    let first = saved();
+    let line = "fit t.csv --family logistic --response V1 --seed 2 --chains 2 --draws 20000 --checkpoint-every 0 --out run --force";
+    let mut program = Command::new(env!("CARGO_BIN_EXE_ergodic"));
+    let mut child = program
+        .current_dir(&folder.0)
+        .args(line.split(' '))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while !folder.0.path().join("run/run.next/chain-2.csv").exists()
+        && child.try_wait().unwrap().is_none()
+    {
+        std::thread::yield_now();
+    }
+    child.kill().unwrap();
+    assert!(!child.wait().unwrap().success() && saved() == first);
+    folder.run("predict run t.csv").code(0);
+    let record = folder.read("run/run.next/run.json");
+    folder.write(
+        "run/run.next/run.json",
+        &record.replace("\"checkpoint_seconds\": 0.0", "\"checkpoint_seconds\": 5.0"),
+    );
+    assert_eq!(json(folder.run("resume run --json").code(0))["seed"], 2);
+    assert!(
+        ["run/run.next", "run/chain-3.csv"]
+            .iter()
+            .all(|name| !folder.0.path().join(name).exists())
+    );
 }

@@ -79,6 +79,12 @@ impl Verdict {
         self.problems.push(problem);
     }
 
+    /// Keeps only the problems that `keep` accepts, where more is known of a run than its draws show.
+    pub fn retain(&mut self, keep: impl FnMut(&Problem) -> bool) {
+        self.problems.retain(keep);
+        self.ok = self.problems.is_empty();
+    }
+
     /// Whether there is a problem of this kind.
     pub fn has(&self, kind: ProblemKind) -> bool {
         self.problems.iter().any(|problem| problem.kind == kind)
@@ -93,7 +99,10 @@ impl Verdict {
             parameters::stuck(rows),
             parameters::improper(rows),
             duplicates::duplicate_chains(draws),
-            sampler::divergences(draws),
+            sampler::divergences(
+                draws,
+                parameters::rhat(rows).or(parameters::ess(rows)).is_some(),
+            ),
             parameters::burn_in(rows, transients),
             parameters::rhat(rows),
             parameters::ess(rows),

@@ -52,7 +52,7 @@ pub(super) fn burn_in(rows: &[ParameterSummary], transients: &[usize]) -> Option
     among(ProblemKind::BurnIn, rows, |names| {
         format!(
             "The first {longest} draws of {names} are still on their way from the start, and they \
-             distort the estimates. Drop them (--burn-in auto), or warm up for longer."
+             distort the estimates. Drop them as burn-in, or warm up for longer."
         )
     })
 }

@@ -52,12 +52,18 @@ pub(super) fn too_short(draws: &Draws) -> Option<Problem> {
     (length < MIN_DRAWS).then(|| problem(ProblemKind::TooShort, message))
 }
 
-pub(super) fn divergences(draws: &Draws) -> Option<Problem> {
+/// Shorter steps can hide a funnel's divergences, but the run then `mixes_badly`.
+pub(super) fn divergences(draws: &Draws, mixes_badly: bool) -> Option<Problem> {
     let tally = draws.facts.sampling;
     let (found, all) = match count(draws, Statistic::Divergent, 1.0) {
         (_, 0) => (tally.divergences, tally.steps),
         counted => counted,
     };
+    if found == 0 && mixes_badly && draws.facts.diverged_runs > 0 {
+        let message = "Trajectories diverged at longer steps, and at these shorter ones the chains mix badly: the \
+                       target has a sharply curved part. Reparameterise the model (non-centred, if it is hierarchical).";
+        return Some(problem(ProblemKind::Divergences, message.into()));
+    }
     let message = format!(
         "{found} of {all} transitions diverged: the sampler cannot enter some sharply curved part \
          of the target, so the estimates may be biased. Reparameterise the model (non-centred, if \

@@ -9,6 +9,7 @@ mod sghmc;
 mod sgnht;
 
 use mc_core::StepError;
+use mc_core::simd::inner_product as dot;
 
 pub use kinetic::Kinetic;
 pub use overdamped::Overdamped;
@@ -17,10 +18,6 @@ pub use riemannian::Riemannian;
 pub use rmsprop::rmsprop_metric;
 pub use sghmc::Sghmc;
 pub use sgnht::Sgnht;
-
-fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(a, b)| a * b).sum()
-}
 
 /// The step size h and temperature T of one step. The target is π ∝ exp(-U / T).
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -17,7 +17,8 @@ use ndarray::Array2;
 use crate::{Error, Potential};
 pub use minimum::Minimum;
 use search::search;
-use subset::{Subset, importance};
+pub(crate) use subset::Subset;
+use subset::importance;
 
 /// Rows for each parameter in a sample whose Hessian is within about a tenth of the whole's.
 const SAMPLE_ROWS: usize = 300;
@@ -145,11 +146,20 @@ impl Laplace {
         let rows: Vec<usize> = (0..sizes.len()).collect();
         let directions =
             sensitivity::directions(&self.metric, self.mode.len(), rows.len(), &mut rng);
-        let (far, far_visited) = sensitivity::far(potential, &self.mode, &directions, &rows);
+        let (far, far_visited) =
+            sensitivity::widened(potential, &self.mode, &directions, sensitivity::FAR, &rows);
         for (size, far) in sizes.iter_mut().zip(far) {
             *size = size.max(far.min(MOST_FAR_SIZE));
         }
         (importance(sizes), near_visited + far_visited)
+    }
+
+    /// The Hessian of `part` of the potential at the mode, and the passes over its rows that this took.
+    pub(crate) fn hessian_of(&self, part: &dyn Potential) -> (Array2<f64>, u64) {
+        (
+            curvature::hessian(part, &self.mode, &self.scales),
+            curvature::passes(part, &self.mode),
+        )
     }
 
     /// A draw from the approximation, with its sds multiplied by `spread`.

@@ -13,7 +13,7 @@ const SKETCH: usize = 8;
 const EXACT_WORK: usize = 1 << 29;
 /// How much wider than the posterior the far law is. With it, a wall two sds from the mode is missed less than once
 /// in a hundred looks.
-const FAR: f64 = 3.5;
+pub(crate) const FAR: f64 = 3.5;
 const CHUNK: usize = 4096;
 
 /// [`Potential::sensitivities`] of `rows` for the normal law about `centre` that `metric` describes, and
@@ -33,28 +33,29 @@ pub(super) fn measure(
     )
 }
 
-/// The same for the law of `directions`, from a law several times as wide. A row whose potential is quadratic gets
+/// The same for the law of `directions`, from a law `width` times as wide. A row whose potential is quadratic gets
 /// the same size, and one that is flat near `centre` but steep in a tail gets far more.
-pub(crate) fn far(
+pub(crate) fn widened(
     potential: &dyn Potential,
     centre: &[f64],
     directions: &Array2<f64>,
+    width: f64,
     rows: &[usize],
 ) -> (Vec<f64>, u64) {
-    let (mut sizes, visited) = along(potential, centre, &(directions * FAR), rows);
+    let (mut sizes, visited) = along(potential, centre, &(directions * width), rows);
     for size in &mut sizes {
         // A row that overflows out there is as steep as can be.
         *size = if size.is_nan() {
             f64::INFINITY
         } else {
-            *size / (FAR * FAR)
+            *size / (width * width)
         };
     }
     (sizes, visited)
 }
 
 /// A matrix D with Dᵀ D about the covariance of `metric`, small enough to be applied to so many `rows`.
-pub(super) fn directions(
+pub(crate) fn directions(
     metric: &Metric,
     dimension: usize,
     rows: usize,

@@ -34,7 +34,7 @@ pub(crate) fn importance(mut sensitivities: Vec<f64>) -> Vec<f64> {
 }
 
 /// Its gradient and Hessian are unbiased for the whole's. It has no values.
-pub(super) struct Subset<'a> {
+pub(crate) struct Subset<'a> {
     whole: &'a dyn Potential,
     rows: Vec<usize>,
     weights: Vec<f64>,
@@ -42,7 +42,7 @@ pub(super) struct Subset<'a> {
 
 impl<'a> Subset<'a> {
     /// Takes each row with the chance that `chance` gives it, or 1 if that is more.
-    pub(super) fn draw(
+    pub(crate) fn draw(
         whole: &'a dyn Potential,
         chance: impl Fn(usize) -> f64,
         rng: &mut Stream,

@@ -3,8 +3,8 @@
 //! The shadow sees only the rows that the run picks. A row that is flat at the mode can still cut off one side of
 //! the posterior, and if it is seldom picked then chain and shadow pass through that wall together.
 
-use mc_core::{Bias, Draws};
-use ndarray::{Array2, aview1};
+use mc_core::{Bias, Draws, Stream};
+use ndarray::{Array2, Axis, aview1};
 
 use super::Plan;
 use crate::Potential;
@@ -12,6 +12,10 @@ use crate::laplace::sensitivity;
 
 /// The most draws that stand for the run's reach.
 const POINTS: usize = 8;
+/// The rows that look worst from afar, and get a closer look.
+const SUSPECTS: usize = 256;
+/// A law this much wider than the normal approximation is probed at about three and a half of that one's sds.
+const TAILS: f64 = 2.0;
 /// A row that is picked this often is met many times even if it acts on only a fiftieth of the posterior.
 const WELL_MET: f64 = 500.0;
 
@@ -34,28 +38,51 @@ impl Plan {
         if self.batch_size >= rows || extremes.is_empty() || seldom.is_empty() {
             return None;
         }
-        let mut directions = Array2::zeros((extremes.len(), self.centre.len()));
-        for (mut direction, point) in directions.rows_mut().into_iter().zip(extremes) {
-            direction.assign(
-                &((&aview1(point) - &aview1(&self.centre)) / (extremes.len() as f64).sqrt()),
-            );
-        }
-        let (sizes, visited) = sensitivity::far(potential, &self.centre, &directions, &seldom);
-        self.rows_visited += visited;
+        let moves =
+            Array2::from_shape_fn((extremes.len(), self.centre.len()), |(k, j)| extremes[k][j])
+                - aview1(&self.centre);
         // A row cannot move the posterior by more than its own gradient, nor widen it by more than its noise does.
         let noise = self.wishes.method.noise_bias(self.curvatures) * self.step_size
             / self.batch_size as f64;
-        let harm = |(row, size): (usize, f64)| {
-            (
-                row,
-                size.min(noise * size * size / self.estimator.chance(row, rows)),
-            )
+        let mut visited = 0;
+        // The rows that do harm across the law of `directions` made `width` times as wide, the worst first.
+        let mut harmful = |rows: &[usize], directions: &Array2<f64>, width: f64| {
+            let (sizes, cost) =
+                sensitivity::widened(potential, &self.centre, directions, width, rows);
+            visited += cost;
+            let harms = rows
+                .iter()
+                .zip(sizes)
+                .map(|(&row, size)| (row, size.min(noise * size * size / chance(row))));
+            let mut harms: Vec<_> = harms
+                .filter(|row| row.1 > 0.5 * self.wishes.tolerance)
+                .collect();
+            harms.sort_by(|a, b| b.1.total_cmp(&a.1));
+            harms
         };
-        let (row, harm) =
-            (seldom.into_iter().zip(sizes).map(harm)).max_by(|a, b| a.1.total_cmp(&b.1))?;
-        if harm <= 0.5 * self.wishes.tolerance {
-            return None;
+        // A few draws would miss most walls in many dimensions, so all rows are first looked at from far beyond them.
+        let pooled = &moves / (extremes.len() as f64).sqrt();
+        let suspects = harmful(&seldom, &pooled, sensitivity::FAR);
+        let suspects: Vec<usize> = suspects
+            .iter()
+            .take(SUSPECTS)
+            .map(|suspect| suspect.0)
+            .collect();
+        let mut found = Vec::new();
+        if !suspects.is_empty() {
+            let normal = sensitivity::directions(
+                &self.spread,
+                self.centre.len(),
+                suspects.len(),
+                &mut Stream::new(0, 0),
+            );
+            found = harmful(&suspects, &normal, TAILS);
+            for own in moves.axis_chunks_iter(Axis(0), 1) {
+                found.extend(harmful(&suspects, &(&own / 3_f64.sqrt()), 1.0));
+            }
         }
+        self.rows_visited += visited;
+        let (row, harm) = found.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         tracing::debug!(row, harm, "a row that matters was seldom met");
         facts.bias = Some(Bias {
             unstable: true,

@@ -98,7 +98,9 @@ pub struct Plan {
     /// Row terms evaluated so far in planning, and in runs that were thrown away.
     pub rows_visited: u64,
     pub(super) wishes: Wishes,
+    /// The mode, and the metric of the normal approximation there.
     pub(super) centre: Vec<f64>,
+    pub(super) spread: Metric,
     metric: Metric,
     pub(super) estimator: Minibatch,
     pub(super) curvatures: Curvatures,
@@ -258,6 +260,7 @@ impl Plan {
             rows_visited: rows_visited + visited,
             wishes: wishes.clone(),
             centre: laplace.mode.clone(),
+            spread: laplace.metric.clone(),
             metric,
             estimator,
             curvatures,
@@ -289,8 +292,8 @@ impl Plan {
         40 * self.relaxation_steps()
     }
 
-    /// Calls `attempt` to make a run, and again with a shorter step for as long as the run's bias is
-    /// beyond the tolerance or it is unstable. The draws' facts count all rows visited in planning.
+    /// Calls `attempt` to make a run, and again with a shorter step for as long as the run's bias, at the
+    /// 5% and 95% points too, is beyond the tolerance or it is unstable. The draws' facts count all rows visited in planning.
     ///
     /// # Errors
     /// Those of the last attempt.
@@ -316,8 +319,8 @@ impl Plan {
                 .facts
                 .bias
                 .as_ref()
-                .filter(|bias| !bias.is_tolerable())
-                .map(|bias| bias.largest(Bias::BENEFIT_OF_DOUBT)),
+                .map(in_the_tails)
+                .filter(|&size| size > self.wishes.tolerance),
             Err(error) => error.is_unstable().then_some(f64::INFINITY),
         };
         let before = self.rows_visited;
@@ -366,6 +369,20 @@ impl Plan {
         }
         possible
     }
+}
+
+/// The largest bias of a 5% or 95% point, in sds. An estimate gets the benefit of its error, but never of more than
+/// half of itself, since one that rests on a few rare kicks vouches for nothing.
+fn in_the_tails(bias: &Bias) -> f64 {
+    /// The 95% point of a standard normal.
+    const Z: f64 = 1.645;
+    let size = |(bias, error): (&f64, &f64)| (bias.abs() - error).max(0.5 * bias.abs());
+    let means = bias.mean.iter().zip(&bias.mean_error).map(size);
+    let sds = bias.sd.iter().zip(&bias.sd_error).map(size);
+    means
+        .zip(sds)
+        .map(|(mean, sd)| mean + Z * sd)
+        .fold(bias.largest(Bias::BENEFIT_OF_DOUBT), f64::max)
 }
 
 /// The variance of a whitened gradient estimate near the mode, averaged over directions, and the rows

@@ -7,6 +7,7 @@ mod estimators;
 mod extensions;
 mod sde;
 mod sharded;
+mod trust;
 mod tuning;
 
 use langevin::{Potential, RowSum};

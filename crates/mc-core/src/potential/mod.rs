@@ -47,6 +47,14 @@ pub trait Potential: Sync + AsPotential {
         }
     }
 
+    /// As [`add_batch`](Self::add_batch), and returns Σ wᵢ Uᵢ(θ).
+    fn add_batch_and_values(&self, theta: &[f64], batch: Batch<'_>, gradient: &mut [f64]) -> f64 {
+        let terms = batch.rows.iter().zip(batch.weights);
+        terms
+            .map(|(&row, &weight)| weight * self.add_row(theta, row, weight, gradient))
+            .sum()
+    }
+
     /// Adds Σ wᵢ (∇Uᵢ(θ) - ∇Uᵢ(`centre`)) over `batch` to `gradient`.
     fn add_batch_change(
         &self,

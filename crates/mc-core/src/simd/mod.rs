@@ -8,21 +8,47 @@
 mod elementary;
 mod lanes;
 
+use std::cell::Cell;
+
+use pulp::Arch;
+
 pub use lanes::Lanes;
 pub use pulp::{Scalar, Simd, WithSimd};
+
+thread_local! {
+    /// The instruction set that [`at_each_width`] has put in the place of the widest.
+    static CHOSEN: Cell<Option<Arch>> = const { Cell::new(None) };
+}
 
 /// Runs `work` with the widest instructions that this processor has.
 #[inline]
 pub fn dispatch<W: WithSimd>(work: W) -> W::Output {
-    pulp::Arch::new().dispatch(work)
+    CHOSEN.get().unwrap_or_default().dispatch(work)
 }
 
-/// Runs `work` once for each instruction set that this processor has, so tests can cover them all.
-pub fn dispatch_each<W: WithSimd + Clone>(work: W) -> Vec<W::Output> {
-    let mut outputs = vec![Scalar.vectorize(work.clone()), dispatch(work.clone())];
+/// Calls `work` once for each instruction set that this processor has, with every [`dispatch`] on this thread held
+/// to it. So tests can cover them all.
+pub fn at_each_width<R>(mut work: impl FnMut() -> R) -> Vec<R> {
     #[cfg(target_arch = "x86_64")]
-    outputs.extend(pulp::x86::V3::try_new().map(|avx2| Simd::vectorize(avx2, work)));
-    outputs
+    let narrower = pulp::x86::V3::try_new().map(Arch::V3);
+    #[cfg(not(target_arch = "x86_64"))]
+    let narrower = None;
+    let run = |arch| {
+        let before = CHOSEN.replace(Some(arch));
+        let output = work();
+        CHOSEN.set(before);
+        output
+    };
+    [Arch::Scalar, Arch::new()]
+        .into_iter()
+        .chain(narrower)
+        .map(run)
+        .collect()
+}
+
+/// [`dispatch`] at [each width](at_each_width).
+pub fn dispatch_each<W: WithSimd + Clone>(work: W) -> Vec<W::Output> {
+    at_each_width(|| dispatch(work.clone()))
 }
 
 /// Σ aᵢ bᵢ over two slices of one length, inside a [`WithSimd`] body.

@@ -1,6 +1,7 @@
 //! Points of phase space, and the leapfrog step between them.
 
 use mc_core::Gradient;
+pub(super) use mc_core::simd::inner_product as dot;
 use serde::{Deserialize, Serialize};
 
 use crate::Metric;
@@ -60,11 +61,6 @@ impl Phase {
     pub(super) fn energy(&self) -> f64 {
         self.kinetic_energy() - self.place.log_density
     }
-}
-
-#[inline]
-pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    ndarray::aview1(a).dot(&ndarray::aview1(b))
 }
 
 #[inline]

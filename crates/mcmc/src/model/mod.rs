@@ -198,7 +198,8 @@ impl<T: Gradient + ?Sized> Model<'_, T> {
     {
         let start = crate::dispersed(self, self.parameters.dimension());
         let mut kernel = crate::nuts();
-        for acceptance in Tuner::RETRIES {
+        let mut retries = Tuner::RETRIES.into_iter();
+        loop {
             let mut run = Run::new(
                 self,
                 kernel.clone(),
@@ -206,18 +207,17 @@ impl<T: Gradient + ?Sized> Model<'_, T> {
                 self.recorder(),
                 settings,
             )?;
-            let diverged = |run: &Run<'_, _, _, _>| run.facts().sampling.divergences > 0;
-            run.until(diverged)?;
-            if !diverged(&run) {
-                return run.into_draws();
+            let retry =
+                |run: &Run<'_, _, _, _>| retries.len() > 0 && run.facts().sampling.divergences > 0;
+            run.until(retry)?;
+            if !retry(&run) {
+                let mut draws = run.into_draws()?;
+                draws.facts.diverged_runs = Tuner::RETRIES.len() - retries.len();
+                return Ok(draws);
             }
-            tracing::info!(
-                acceptance,
-                "a trajectory diverged; running again with shorter steps"
-            );
-            kernel.adaptation.acceptance = acceptance;
+            kernel.adaptation.acceptance = retries.next().unwrap_or(kernel.adaptation.acceptance);
+            tracing::info!("a trajectory diverged; running again with shorter steps");
         }
-        self.sample_with(kernel, start, settings)
     }
 
     /// Applies [`check_gradient`] at five dispersed points where the density is finite.

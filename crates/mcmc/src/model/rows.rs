@@ -207,6 +207,15 @@ impl<T: Gradient + Sync> Potential for Model<'_, T> {
         }
     }
 
+    fn add_batch_and_values(&self, free: &[f64], batch: Batch<'_>, gradient: &mut [f64]) -> f64 {
+        if batch.rows.is_empty() {
+            return 0.0;
+        }
+        self.pulled_back(free, gradient, |x, slopes| {
+            self.by_row().add_batch_and_values(x, batch, slopes)
+        })
+    }
+
     fn add_range(&self, free: &[f64], rows: Range<usize>, gradient: &mut [f64]) -> f64 {
         if rows.is_empty() {
             return 0.0;

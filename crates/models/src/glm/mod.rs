@@ -332,10 +332,21 @@ impl Potential for Glm {
     fn add_batch(&self, theta: &[f64], batch: Batch<'_>, gradient: &mut [f64]) {
         self.pass(Request {
             rows: Rows::Batch(batch),
+            with_value: false,
             theta,
             centre: None,
             gradient: Some(gradient),
         });
+    }
+
+    fn add_batch_and_values(&self, theta: &[f64], batch: Batch<'_>, gradient: &mut [f64]) -> f64 {
+        self.pass(Request {
+            rows: Rows::Batch(batch),
+            with_value: true,
+            theta,
+            centre: None,
+            gradient: Some(gradient),
+        })
     }
 
     fn add_batch_change(
@@ -347,6 +358,7 @@ impl Potential for Glm {
     ) {
         self.pass(Request {
             rows: Rows::Batch(batch),
+            with_value: false,
             theta,
             centre: Some(centre),
             gradient: Some(gradient),
@@ -356,6 +368,7 @@ impl Potential for Glm {
     fn add_range(&self, theta: &[f64], rows: Range<usize>, gradient: &mut [f64]) -> f64 {
         self.pass(Request {
             rows: Rows::Range(rows),
+            with_value: true,
             theta,
             centre: None,
             gradient: Some(gradient),
@@ -365,6 +378,7 @@ impl Potential for Glm {
     fn range_value(&self, theta: &[f64], rows: Range<usize>) -> f64 {
         self.pass(Request {
             rows: Rows::Range(rows),
+            with_value: true,
             theta,
             centre: None,
             gradient: None,

@@ -10,6 +10,7 @@ use crate::design::{BLOCK, Block, LINE, Layout, Rows, Storage};
 /// What a pass is asked for.
 pub(super) struct Request<'a> {
     pub(super) rows: Rows<'a>,
+    pub(super) with_value: bool,
     pub(super) theta: &'a [f64],
     /// A point whose gradient is subtracted.
     pub(super) centre: Option<&'a [f64]>,
@@ -18,7 +19,7 @@ pub(super) struct Request<'a> {
 }
 
 impl Glm {
-    /// Returns the potential of a range of rows. A batch gives only its gradient.
+    /// Returns the rows' potential, if that is asked for.
     pub(super) fn pass(&self, request: Request<'_>) -> f64 {
         match (&request.rows, &self.panels, &self.design.storage) {
             (Rows::Range(rows), Some(panels), _) if rows.start.is_multiple_of(BLOCK) => {
@@ -63,6 +64,7 @@ impl Glm {
                     model: self,
                     layout,
                     rows: request.rows,
+                    with_value: request.with_value,
                     raw,
                     extras: &request.theta[count * each..],
                     centre_extras: request.centre.map(|centre| &centre[count * each..]),
@@ -99,6 +101,7 @@ struct Pass<'a, D> {
     model: &'a Glm,
     layout: &'a D,
     rows: Rows<'a>,
+    with_value: bool,
     raw: &'a [f64],
     extras: &'a [f64],
     centre_extras: Option<&'a [f64]>,
@@ -119,7 +122,7 @@ impl<D: Layout> WithSimd for Pass<'_, D> {
             width * D::PARTS + LINE,
         );
         let (mut value, [mut responses, mut offsets, mut row_weights]) = (0.0, [[0.0; BLOCK]; 3]);
-        let with_value = matches!(self.rows, Rows::Range(_));
+        let plain = matches!(self.rows, Rows::Range(_)) && observed.weights.is_none();
         for first in (0..self.rows.len()).step_by(BLOCK) {
             let mut block = Block::new(&self.rows, first);
             layout.prefetch(block.upcoming, &observed.responses);
@@ -146,7 +149,6 @@ impl<D: Layout> WithSimd for Pass<'_, D> {
 
             let (etas, centre_etas) = self.etas.split_at_mut(count);
             let (used, responses, by_extras) = (block.used, &responses, &mut *self.by_extras);
-            let plain = with_value && observed.weights.is_none();
             let terms = Terms {
                 used,
                 responses,
@@ -156,7 +158,7 @@ impl<D: Layout> WithSimd for Pass<'_, D> {
                 extras: self.extras,
                 by_extras,
             };
-            value += model.likelihood.block(terms, with_value);
+            value += model.likelihood.block(terms, self.with_value);
             if let Some(extras) = self.centre_extras {
                 block
                     .weights

@@ -15,6 +15,14 @@ fn compare<L: Likelihood + Copy + Send + 'static>(
     draw: fn(&mut Stream) -> f64,
     plain: fn(f64, &[f64]) -> f64,
 ) {
+    mc_core::simd::at_each_width(|| compare_at_one_width(likelihood, draw, plain));
+}
+
+fn compare_at_one_width<L: Likelihood + Copy + Send + 'static>(
+    likelihood: L,
+    draw: fn(&mut Stream) -> f64,
+    plain: fn(f64, &[f64]) -> f64,
+) {
     let mut rng = Stream::new(1, 0);
     for case in 0..40 {
         let (rows, columns) = (1 + rng.below(150), rng.below(20));
@@ -146,6 +154,81 @@ fn every_family_matches_its_plain_density_and_passes_the_checker() {
             -(odds[y as usize] / odds.iter().sum::<f64>()).ln()
         },
     );
+}
+
+#[test]
+fn the_negative_binomial_reaches_the_poisson_without_rounding() {
+    let model = NegativeBinomial {
+        dispersion: prior(),
+    };
+    for (count, eta) in [(0.0, -3.0), (4.0, 1.0), (1000.0, 7.0)] {
+        let (mean, mut slopes) = (f64::exp(eta), [0.0; 2]);
+        for log_dispersion in [20.0, 30.0, 100.0, 1000.0] {
+            // The first term in 1 / φ, which is also minus its slope by ln φ.
+            let excess =
+                0.5 * (count - (count - mean) * (count - mean)) * f64::exp(-log_dispersion);
+            let value = model.row(count, &[eta, log_dispersion], &mut slopes);
+            assert!(
+                (value - (mean - count * eta + excess)).abs() < 1e-9,
+                "{value}"
+            );
+            assert!(
+                (slopes[0] - (mean - count)).abs() < 1e-3 && (slopes[1] + excess).abs() < 1e-9,
+                "{slopes:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn whole_log_likelihoods_sum_to_one_over_the_responses() {
+    let total = |likelihood: AnyLikelihood, responses: Vec<f64>, theta: &[f64]| {
+        let mut logs = responses.clone();
+        let design = Design::from_rows(logs.len(), 1, |_, x| x[0] = 1.0).unwrap();
+        let model = Glm::new(
+            likelihood,
+            design,
+            responses,
+            Scaling::none(1, false),
+            GaussianPrior::Raw(1.0),
+        );
+        model.unwrap().log_likelihoods(theta, 0, &mut logs);
+        logs.iter().map(|log| log.exp()).sum::<f64>()
+    };
+    let steps =
+        |count, width: f64, first: f64| (0..count).map(|k| first + width * f64::from(k)).collect();
+    for sum in [
+        total(Logistic.into(), steps(2, 1.0, 0.0), &[0.7]),
+        total(
+            Softmax { classes: 3 }.into(),
+            steps(3, 1.0, 0.0),
+            &[0.7, -1.0],
+        ),
+        total(Poisson.into(), steps(60, 1.0, 0.0), &[1.5]),
+        total(
+            NegativeBinomial {
+                dispersion: prior(),
+            }
+            .into(),
+            steps(400, 1.0, 0.0),
+            &[1.5, 0.3],
+        ),
+        total(
+            NegativeBinomial {
+                dispersion: prior(),
+            }
+            .into(),
+            steps(400, 1.0, 0.0),
+            &[1.5, 3.0],
+        ),
+        0.1 * total(
+            Linear { sigma: prior() }.into(),
+            steps(400, 0.1, -20.0),
+            &[1.5, 0.3],
+        ),
+    ] {
+        assert!((sum - 1.0).abs() < 1e-10, "{sum}");
+    }
 }
 
 #[test]

@@ -14,6 +14,8 @@ const STEPS: usize = 15;
 const ARRIVED: f64 = 1e-3;
 /// Halvings of a step before it is taken to run along a plateau.
 const HALVINGS: i32 = 20;
+/// Steps of least squares. Each can shrink σ by five powers of ten.
+const REFINEMENTS: u64 = 5;
 
 /// Where the data alone would put the coefficients.
 pub(super) struct Climb {
@@ -78,19 +80,22 @@ impl Climb {
         let size = model.coefficients();
         let factor = factor(&curvature(model, &theta, 1), size);
         let count = total(model.observations(), |_| 1.0);
-        let mut squares = 0.0;
-        // The later steps remove the rounding of the first.
-        for _ in 0..3 {
+        let freedom = count - factor.rank() as f64;
+        // The ratio of σ to the one at which the curvature was taken.
+        let mut scale = 1.0;
+        // The later steps remove the rounding of the first, which is large if the prior has inflated σ.
+        for _ in 0..REFINEMENTS {
             let mut slope = vec![0.0; theta.len()];
             Posterior(model).add_rows(&theta, &mut slope);
-            ndarray::aview_mut1(&mut theta[..size])
-                .scaled_add(-1.0, &factor.solve(aview1(&slope[..size])));
+            let step = factor.solve(aview1(&slope[..size]));
+            ndarray::aview_mut1(&mut theta[..size]).scaled_add(-scale * scale, &step);
             // The slope by ln σ is the count less the sum of squared residuals over σ².
-            squares = count - slope[size];
+            let squares = (count - slope[size]).max(1e-10 * count);
+            let change = (squares / freedom.max(1.0)).sqrt();
+            scale *= change;
+            theta[size] += change.ln();
         }
-        *visited += 4 * model.rows() as u64;
-        let freedom = count - factor.rank() as f64;
-        let scale = (squares.max(f64::EPSILON * count) / freedom).sqrt();
+        *visited += (1 + REFINEMENTS) * model.rows() as u64;
         (freedom >= 1.0).then(|| Self {
             theta,
             root: factor.inverse_lower().reversed_axes() * scale,

@@ -1,0 +1,117 @@
+//! Tall tables in which one row shapes the posterior.
+
+use mc_core::Stream;
+use mc_core::special::logistic;
+use ndarray::{Array2, s};
+use regression::{Family, Fit, FitOptions, Sampler, Spec};
+
+use crate::from_matrix;
+use crate::priors::maximum_likelihood;
+
+/// NUTS takes 15,000 gradients or more on such a table.
+const NUTS_ROWS: u64 = 15_000 * 60_000;
+
+/// Logistic rows whose first predictor is drawn by `first`, and has no effect.
+fn rows(seed: u64, first: fn(&mut Stream) -> f64) -> Array2<f64> {
+    let mut rng = Stream::new(seed, 9);
+    let mut values = Array2::from_shape_simple_fn((60_000, 18), || rng.normal());
+    for mut row in values.rows_mut() {
+        row[0] = f64::from(rng.uniform() < logistic(0.2 * row.slice(s![2..]).sum()));
+        row[1] = first(&mut rng);
+    }
+    values
+}
+
+/// The table with `age` miskeyed in its first row, and the exact mean and sd of the age's coefficient.
+///
+/// The other rows make it normal, and the one row cuts that normal off.
+fn miskeyed(seed: u64, age: f64) -> (Array2<f64>, [f64; 2]) {
+    let mut values = rows(seed, |rng| 45.0 + 12.0 * rng.normal());
+    let (beta, errors) =
+        maximum_likelihood(Family::Logistic, &values.slice(s![1.., ..]).to_owned());
+    let (sign, rest) = (
+        beta[1].signum(),
+        beta[0] + 45.0 * beta[1] + (&values.row(0) * &beta).slice(s![2..]).sum(),
+    );
+    (values[[0, 0]], values[[0, 1]]) = (f64::from(sign > 0.0), age);
+    let moment = |power| {
+        let term = |z: f64| {
+            let slope = beta[1] + z * errors[1];
+            slope.powi(power)
+                * (-0.5 * z * z).exp()
+                * logistic(sign * (rest + (age - 45.0) * slope))
+        };
+        (-6000..6000)
+            .map(|k| term(0.001 * f64::from(k)))
+            .sum::<f64>()
+    };
+    let mean = moment(1) / moment(0);
+    (values, [mean, (moment(2) / moment(0) - mean * mean).sqrt()])
+}
+
+#[track_caller]
+fn assert_right(fit: &Fit, [mean, sd]: [f64; 2]) {
+    let row = &fit.summary.parameters[1];
+    let near = |found: Option<f64>, exact: f64, error: Option<f64>| {
+        (found.unwrap() - exact).abs() < 0.1 * sd + 4.0 * error.unwrap()
+    };
+    assert!(
+        near(row.mean, mean, row.mcse_mean) && near(row.sd, sd, row.mcse_sd),
+        "not {mean} ± {sd}: {fit}"
+    );
+}
+
+#[test]
+fn minibatches_answer_for_a_miskeyed_row_or_say_that_they_cannot() {
+    let mut clean = 0;
+    for seed in 0..9 {
+        let (values, exact) = miskeyed(seed, [99_999.0, 9999.0, 999.0][seed as usize % 3]);
+        let options = FitOptions {
+            sampler: Sampler::Sg,
+            ..FitOptions::new(seed)
+        };
+        let fit = from_matrix(values, &Spec::new(Family::Logistic, "y"))
+            .fit(&options)
+            .unwrap();
+        if fit.summary.verdict.ok {
+            assert_right(&fit, exact);
+            clean += 1;
+        }
+    }
+    assert!(clean >= 6);
+}
+
+#[test]
+fn the_default_fit_of_a_miskeyed_table_is_clean_right_and_soon_done() {
+    let mut exact_runs = 0;
+    for seed in 0..6 {
+        let (values, exact) = miskeyed(seed, [99_999.0, 9999.0][seed as usize % 2]);
+        let fit = from_matrix(values, &Spec::new(Family::Logistic, "y"))
+            .fit(&FitOptions::new(seed))
+            .unwrap();
+        assert!(
+            fit.summary.verdict.ok && fit.rows_visited < NUTS_ROWS / 2,
+            "{} rows: {fit}",
+            fit.rows_visited
+        );
+        assert_right(&fit, exact);
+        exact_runs += usize::from(fit.sampler == Sampler::Nuts);
+    }
+    assert!(exact_runs > 0);
+}
+
+#[test]
+fn a_cauchy_predictor_costs_the_default_less_than_it_would_nuts() {
+    for seed in 0..6 {
+        let model = from_matrix(
+            rows(seed, |rng| rng.normal() / rng.normal()),
+            &Spec::new(Family::Logistic, "y"),
+        );
+        let fit = model.fit(&FitOptions::new(seed)).unwrap();
+        assert!(
+            fit.summary.verdict.ok && fit.rows_visited < NUTS_ROWS / 2,
+            "{} rows: {fit}",
+            fit.rows_visited
+        );
+    }
+}
