@@ -79,6 +79,7 @@ mod staged;
 mod stan;
 mod table;
 mod text;
+mod totals;
 
 pub use draws::{Axes, DrawsFile, DrawsOptions, read_draws};
 pub use error::{Choice, Error};
@@ -95,7 +96,10 @@ pub use stan::{RunHeader, write_stan_csv};
 pub use table::{
     Cell, Converted, Label, Table, TableOptions, convert_table, read_table, read_table_from,
 };
-pub use text::{Conventions, Decimal, HashLines, MISSING_TEXTS, Unit, resembles_date};
+pub use text::{
+    Conventions, Decimal, HashLines, MISSING_TEXTS, Unit, folded, note_on_look_alikes,
+    resembles_date,
+};
 
 /// The name of the first column of a LIBSVM table.
 pub const LIBSVM_LABEL: &str = "label";

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use formats::{Label, Table};
+use formats::{Label, Table, folded};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, list};
@@ -37,11 +37,11 @@ pub(crate) fn codes(
     levels: &[Level],
     spell_codes: bool,
 ) -> Result<Vec<u32>, Error> {
-    let (mut exact, mut folded) = (HashMap::new(), HashMap::new());
+    let (mut exact, mut alike) = (HashMap::new(), HashMap::new());
     for (level, code) in levels.iter().zip(0..) {
         exact.insert(level.to_string(), code);
-        folded
-            .entry(level.to_string().to_lowercase())
+        alike
+            .entry(folded(&level.to_string()))
             .and_modify(|only| *only = None)
             .or_insert(Some(code));
     }
@@ -61,7 +61,7 @@ pub(crate) fn codes(
             |number: &f64| !spell_codes || !label.is_code() || is_whole_with_point(&text, *number);
         let code = (exact.get(&text).copied())
             .or_else(|| number.filter(is_number).and_then(by_number))
-            .or_else(|| *folded.get(&text.to_lowercase())?);
+            .or_else(|| *alike.get(&folded(&text))?);
         code.ok_or_else(|| {
             let (name, known) = (&table.names()[column], list(levels));
             Error::at(table, row, format!("column {name:?} has the level {text:?}, which the fit never saw; it knows {known}"))

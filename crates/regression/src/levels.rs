@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use formats::{Cell, Label, Table, Unit, resembles_date};
+use formats::{Cell, Label, Table, Unit, folded, note_on_look_alikes, resembles_date};
 
 use crate::codes::{FewKeys, Level, keys};
 use crate::error::list;
@@ -27,7 +27,7 @@ pub(crate) struct Census<'a> {
     column: usize,
     /// In order, once for each spelling. The list stops at one more than a category may have.
     numbers: Vec<(f64, Option<Label<'a>>)>,
-    /// In order ignoring case, and then the commonest first. Dates and numbers with a unit are here too.
+    /// With the spellings of one word together, the commonest first. Dates and numbers with a unit are here too.
     texts: Vec<Text>,
     rows: usize,
     unread: bool,
@@ -67,13 +67,7 @@ impl<'a> Census<'a> {
                 .then_with(|| spelling(a).cmp(&spelling(b)))
         });
         numbers.dedup_by(|a, b| a.0 == b.0 && spelling(a) == spelling(b));
-        texts.sort_by_cached_key(|own| {
-            (
-                own.text.to_lowercase(),
-                Reverse(own.count),
-                own.text.clone(),
-            )
-        });
+        texts.sort_by_cached_key(|own| (folded(&own.text), Reverse(own.count), own.text.clone()));
         Self {
             table,
             column,
@@ -243,11 +237,11 @@ impl<'a> Census<'a> {
         Err(Error::at(self.table, odd.unwrap_or(&texts[0]).row, cause))
     }
 
-    /// The groups of texts that differ only in case.
+    /// The groups of texts that differ only in case, width or the kind of space.
     fn spellings(&self) -> impl Iterator<Item = Vec<&str>> {
         let groups = self
             .texts
-            .chunk_by(|a, b| a.text.to_lowercase() == b.text.to_lowercase());
+            .chunk_by(|a, b| folded(&a.text) == folded(&b.text));
         groups.map(|group| group.iter().map(|text| &*text.text).collect())
     }
 
@@ -286,7 +280,9 @@ impl<'a> Census<'a> {
                 ),
             ));
         }
-        for mut group in self.spellings() {
+        let mut groups: Vec<_> = self.spellings().collect();
+        groups.sort_by_cached_key(|group| group[0].to_lowercase());
+        for mut group in groups {
             if merge_case && group.len() > 1 {
                 notes.push(format!(
                     "In {:?}, {} count as one level.",
@@ -298,6 +294,14 @@ impl<'a> Census<'a> {
             group.sort_unstable();
             levels.extend(group.into_iter().map(|text| Level::Text(text.into())));
         }
+        let texts = levels.iter().filter_map(|level| match level {
+            Level::Text(text) => Some(text.as_str()).filter(|_| merge_case),
+            Level::Number(_) => None,
+        });
+        notes.extend(note_on_look_alikes(
+            texts,
+            &format!("levels of {:?}", self.name()),
+        ));
         if levels.len() > MAX_LEVELS {
             return Err(too_many_levels(self.table, self.column));
         }

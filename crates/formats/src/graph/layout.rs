@@ -113,6 +113,16 @@ impl Layout {
             settled: header.is_some() || headings.is_some(),
             names,
         };
+        if layout
+            .ends
+            .iter()
+            .any(|&end| layout.names[end].eq_ignore_ascii_case("weight"))
+        {
+            return Err(at_first(
+                "the weights stand where a node should; name the columns source, target and weight"
+                    .into(),
+            ));
+        }
         layout.weight = layout
             .find_weight(&options.weights, rows, index)
             .map_err(at_first)?;

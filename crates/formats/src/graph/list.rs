@@ -7,7 +7,7 @@ use super::options::{GraphOptions, Weights};
 use crate::MAX_ENTRIES;
 use crate::error::{Choice, Error, Fault, excerpt};
 use crate::reading::Reading;
-use crate::text::{Delimited, Record, is_row_index};
+use crate::text::{Delimited, Record, is_row_index, note_on_look_alikes};
 
 /// `header` says whether there is one, if that is known.
 pub(super) fn read(
@@ -54,12 +54,10 @@ pub(super) fn read(
         take(record).map_err(|fault| Error::line(&source, record.line, fault))?;
     }
     graph.notes.extend(weights.finish(&text)?);
-    if let Some(label) = nodes.respelled() {
-        let number = label.trim_end_matches('0').trim_end_matches('.');
-        graph.notes.push(format!(
-            "Labels are text, so {label} and {number} are two nodes."
-        ));
-    }
+    graph.notes.extend(note_on_look_alikes(
+        nodes.labels.iter().map(String::as_str),
+        "nodes",
+    ));
     graph.labels = nodes.labels;
     graph.listed = graph.edges.len();
     if graph.listed == 0 {

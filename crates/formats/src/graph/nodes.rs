@@ -66,20 +66,6 @@ impl Nodes {
         }
         Ok(*slot - 1)
     }
-
-    /// A label such as `7.0` whose number is a node too. pandas writes a column so once it has a gap.
-    pub(super) fn respelled(&self) -> Option<&String> {
-        let is_node = |number: u64| {
-            self.table
-                .get(number as usize)
-                .is_some_and(|&slot| slot > 0)
-                || self.large.contains_key(&number)
-        };
-        let number = |label: &str| canonical_number(label.strip_suffix(".0")?.as_bytes());
-        self.labels
-            .iter()
-            .find(|label| number(label).is_some_and(is_node))
-    }
 }
 
 fn add(labels: &mut Vec<String>, label: String, notation: &Notation) -> Result<u32, Fault> {

@@ -70,12 +70,13 @@ pub(super) fn read(cells: &Cells, header: Option<bool>, letters: bool) -> Result
     Ok(sequences)
 }
 
-/// Whether `arrow` joins states in `line`. A lone one with no spaces round it, as in `age>50`, does not.
+/// Whether `arrow` joins states in `line`. A lone one with no spaces round it, as in `age>50`, does not,
+/// nor do the ends of HTML tags.
 fn is_path(line: &str, arrow: &str) -> bool {
     let states: Vec<_> = line.split(arrow).collect();
     let is_joined =
         states.len() > 2 || (states.len() == 2 && (arrow != ">" || line.contains(" > ")));
-    is_joined && states.iter().all(|state| !state.trim().is_empty())
+    is_joined && !line.contains("</") && states.iter().all(|state| !state.trim().is_empty())
 }
 
 /// Whether a line is a path such as `ad > mail > shop`.

@@ -3,7 +3,7 @@
 use super::cells::{Cells, Histories};
 use crate::error::{Fault, excerpt};
 use crate::reading::Reading;
-use crate::text::Value;
+use crate::text::{Value, folded, note_on_look_alikes};
 
 /// Unbroken runs of observed states.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,7 +39,7 @@ impl Spelling {
         };
         Some(Self {
             number,
-            folded: (text.to_lowercase(), exact.into()),
+            folded: (folded(text), exact.into()),
             code,
         })
     }
@@ -73,8 +73,12 @@ pub(super) fn number_states(cells: &Cells, histories: Histories) -> Result<Seque
         labels.push(cells.text(group[0].code).to_owned());
     }
     if spellings.len() > labels.len() {
-        notes.push("States that differ only in letter case are taken as one.".into());
+        notes.push("States that differ only in letter case or width are taken as one.".into());
     }
+    notes.extend(note_on_look_alikes(
+        labels.iter().map(String::as_str),
+        "states",
+    ));
     if let Some(pair) = spellings
         .windows(2)
         .find(|pair| pair[0].number.is_finite() && pair[0].number == pair[1].number)

@@ -4,28 +4,14 @@ use ndarray::{ArrayView2, Axis};
 
 use super::grid::Square;
 use crate::error::{Choice, Fault, excerpt};
-
-/// As pandas, R's `addmargins`, and spreadsheets name them.
-const NAMES: [&str; 7] = [
-    "all",
-    "total",
-    "totals",
-    "sum",
-    "grand total",
-    "overall",
-    "σ",
-];
-/// Totals of rounded figures may be this far from the sum, in relative terms.
-const ROUNDING: f64 = 0.005;
+use crate::totals::{is_sum_of_the_rest, is_total};
 
 /// Whether row `state` is the sum of the other rows.
 fn sums_the_rest(values: ArrayView2<'_, f64>, state: usize) -> bool {
-    let agrees = |(all, own): (&f64, &f64)| (all - 2.0 * own).abs() <= ROUNDING * own.abs();
     values
-        .sum_axis(Axis(0))
-        .iter()
-        .zip(values.row(state))
-        .all(agrees)
+        .columns()
+        .into_iter()
+        .all(|column| is_sum_of_the_rest(column, state))
 }
 
 pub(super) fn without_totals(mut square: Square) -> Result<Square, Fault> {
@@ -36,7 +22,6 @@ pub(super) fn without_totals(mut square: Square) -> Result<Square, Fault> {
             && sums_the_rest(values, state)
             && sums_the_rest(values.t(), state)
     };
-    let is_total = |label: &String| NAMES.contains(&label.to_lowercase().as_str());
     let named = square
         .labels
         .iter()

@@ -15,6 +15,7 @@ use crate::mapped::Mapped;
 use crate::matrix::Matrix;
 use crate::reading::Reading;
 use crate::text::{Unit, is_row_index, thousands_note};
+use crate::totals::{is_sum_of_the_rest, is_total};
 
 pub(super) fn numbered_name(column: usize) -> String {
     format!("V{}", column + 1)
@@ -246,6 +247,19 @@ impl Table {
     /// give such a column.
     pub fn is_row_index(&self, column: usize) -> bool {
         column == 0 && self.names.first().is_some_and(|name| is_row_index(name))
+    }
+
+    /// The last row, if it holds totals: a cell says so, and a number is the sum of those above it.
+    pub fn row_of_totals(&self) -> Option<usize> {
+        let last = self.rows().checked_sub(1).filter(|&last| last > 1)?;
+        let columns = || 0..self.names.len();
+        let says_so =
+            |column| matches!(self.cell(last, column), Cell::Text(text) if is_total(text));
+        let is_sum = |column| {
+            self.values()[[last, column]] != 0.0
+                && is_sum_of_the_rest(self.values().column(column), last)
+        };
+        (columns().any(says_so) && columns().any(is_sum)).then_some(last)
     }
 
     /// Starts the line that says how the table was read: its rows, and the title that was left out.

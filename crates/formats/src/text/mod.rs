@@ -6,6 +6,7 @@
 
 mod conventions;
 mod delimited;
+mod likeness;
 mod marks;
 mod measure;
 mod notation;
@@ -18,6 +19,7 @@ mod split;
 
 pub use conventions::{Conventions, Decimal, HashLines, MISSING_TEXTS};
 pub(crate) use delimited::{Content, Delimited, words};
+pub use likeness::{folded, note_on_look_alikes};
 pub(crate) use marks::{Marks, Witness, thousands_note};
 pub use measure::{Unit, resembles_date};
 pub(crate) use measure::{days, without_unit};

@@ -290,6 +290,12 @@ fn a_list_with_two_readings_gives_each_on_request() {
         spelled("# Undirected\n0 1\n", &with(|o| o.directed = true)).unwrap(),
         "0>1"
     );
+    assert!(read("ann,Bob\nbob,ann\n").unwrap().notes[0].contains("look alike"));
+    assert!(
+        read("target,weight\na,1\nb,2\n")
+            .unwrap_err()
+            .contains("where a node should")
+    );
     assert!(read("a b\nb,c\nc,a\na,c\n").unwrap_err().contains("line 1"));
     assert!(
         read("a b {'weight': 3}\nb c {'weight': -1}\n")

@@ -77,6 +77,7 @@ fn moves_follow_time_and_stop_at_gaps() {
             "no rain\nheavy rain\nno rain\n",
             "no rain-heavy rain-no rain",
         ),
+        ("sun\nfog\nｓｕｎ\nsun\n", "sun-fog-sun-sun"),
         ("1.1\n1.10\n01\n1\n1.1\n", "1.1-1.10-01-1-1.1"),
     ] {
         assert_eq!(

@@ -256,3 +256,33 @@ fn the_first_note_says_which_column_took_which_role() {
         "Read 3 rows; response: y; numbers: x; categories: g (2 levels); weights: w; left out: line 1 (\"Rats\"), the row index, id."
     );
 }
+
+#[test]
+fn one_word_typed_in_two_ways_is_one_level_or_is_noted() {
+    let clean = build(
+        &cycling(&["Bath", "New York", "New York", "New York"]),
+        &logistic(),
+    )
+    .unwrap();
+    let typed = build(
+        &cycling(&["Bath", "New York", "New\u{a0}York", "Ｎew York"]),
+        &logistic(),
+    )
+    .unwrap();
+    assert_eq!(typed.fingerprint(), clean.fingerprint());
+    assert!(
+        notes(&build(&cycling(&["yes", "no", "yes."]), &logistic()).unwrap())
+            .contains("look alike")
+    );
+}
+
+#[test]
+fn a_last_row_of_totals_is_dropped() {
+    let spec = Spec {
+        exclude: vec!["town".into()],
+        ..Spec::new(Family::Poisson, "y")
+    };
+    let clean = "town,y,x\na,1,2\nb,0,1\nc,4,3\n";
+    let rows = |last| build(&format!("{clean}{last}"), &spec).unwrap().rows();
+    assert_eq!(["Total,5,6", "Total,7,9", "d,5,6"].map(rows), [3, 4, 4]);
+}
