@@ -27,7 +27,7 @@ const PACKAGES: [(&str, Language, &str); 4] = [
     (
         "cmdstanpy",
         Language::Python,
-        "import cmdstanpy; print(*(x.mean() for x in cmdstanpy.from_csv('.').stan_variables().values()))",
+        "import cmdstanpy as c; print(*(x.mean() for x in (getattr(c, 'from_output_files', None) or c.from_csv)('.').stan_variables().values()))",
     ),
     (
         "arviz",

@@ -268,6 +268,7 @@ fn resembles_matrix(sample: &[Shape]) -> bool {
         let headings = texts(&sample[0]);
         let columns = &headings[headings.len().saturating_sub(size)..];
         let labels_match = headed + labelled == 2
+            && !sample[0].cells[0].value.is_number()
             && rows
                 .iter()
                 .all(|row| columns.contains(&&*row.cells[0].text));

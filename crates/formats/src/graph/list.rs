@@ -148,13 +148,12 @@ fn declares_undirected(line: &str) -> bool {
         .split(|c: char| !c.is_alphabetic())
         .filter(|word| !word.is_empty())
         .collect();
-    matches!(
-        words[..],
-        ["undirected" | "sym", ..]
-            | ["directed", "false" | "no"]
-            | [_, "undirected"]
-            | ["an", "undirected", ..]
-    ) && words[0] != "not"
+    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    match words[..] {
+        ["undirected", "false" | "no"] => false,
+        ["undirected" | "sym", ..] | ["directed", "false" | "no"] => true,
+        _ => has(&["undirected"]) && !has(&["directed", "not"]),
+    }
 }
 
 /// Mirrors the edges that are undirected, and says which those were.

@@ -189,8 +189,9 @@ impl<'a> Grid<'a> {
         let is_named = self
             .header
             .is_some_and(|header| names_id(self.cells, header[0]));
-        let has_id = is_named
-            || (is_unique && rows.len() > 2 && 2 * firsts.difference(&later).count() > rows.len());
+        // A first column whose values are mostly no states holds ids, even if they repeat.
+        let foreign = firsts.difference(&later).count();
+        let has_id = is_named || (rows.len() > 2 && foreign > 1 && 2 * foreign > firsts.len());
         let first = usize::from(has_id);
         let is_one_history = has_id && width == 2;
         if (has_id && !is_unique)

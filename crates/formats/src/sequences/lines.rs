@@ -49,11 +49,13 @@ pub(super) fn read(cells: &Cells, header: Option<bool>, letters: bool) -> Result
         number_states(cells, Histories::new("one state a line", [lines]))?
     } else {
         let is_word = |code: u32| cells.value(code) == Value::Text;
-        match (
-            is_word(first),
-            kinds.iter().any(|&code| code != first && is_word(code)),
-        ) {
-            (false, _) if !long => read(cells, Some(false), false)?,
+        let others = || kinds.iter().copied().filter(|&code| code != first);
+        let has_number = others().any(|code| cells.value(code).is_number());
+        // pandas heads a column of words with 0.
+        match (is_word(first), others().any(is_word)) {
+            (false, has_word) if !long && (has_number || !has_word || cells.text(first) != "0") => {
+                read(cells, Some(false), false)?
+            }
             (true, false) => read(cells, Some(true), false)?,
             _ => {
                 let name = excerpt(cells.text(first));

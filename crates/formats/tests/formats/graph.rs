@@ -138,6 +138,8 @@ fn what_a_list_says_of_itself_is_honoured() {
             "# SRC DST UNIXTS\n1 2 1700000000\n2 3 1700000060\n",
             "1>2 2>3",
         ),
+        ("# Co-purchases (undirected)\n0 1\n", "0>1 1>0"),
+        ("1 2 1\n2 1 1\n1 3 1\n", "1>2 2>1 1>3"),
         ("a,b,2024-01-01\nb,c,2024-01-02\n", "a>b b>c"),
         (
             "time,to,from,count,weight\n7,b,a,5,2\n8,c,b,5,1\n",

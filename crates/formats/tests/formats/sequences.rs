@@ -135,12 +135,15 @@ fn a_long_table_is_refused_until_its_columns_are_named() {
 }
 
 #[test]
-fn times_that_cannot_be_ordered_are_refused() {
+fn layouts_that_would_count_false_moves_are_refused() {
     for (text, cause) in [
         (
             "date,state\n03/01/2024,a\n02/01/2024,b\n01/01/2024,a\n",
             "2024-01-31",
         ),
+        ("1,1\n1,2\n3,2\n3,1\n4,1\n4,1\n", "an id repeats"),
+        ("p1,w1,a\np1,w2,b\np2,w1,b\np2,w2,a\n", "an id repeats"),
+        ("0\nsun\nfog\nsun\n", "a heading or a state"),
         ("2022,a\n2021,b\n2020,a\n", "times or ids"),
         ("2020,a,b\n2021,b,b\n2022,a,a\n", "times or ids"),
         (
