@@ -46,7 +46,8 @@ impl Nodes {
         if let Some(&node) = self.named.get(&*text) {
             return Ok(node);
         }
-        let node = add(&mut self.labels, text.to_string(), &self.notation)?;
+        let is_missing = self.notation.value(text.as_bytes()) == Value::Missing;
+        let node = add(&mut self.labels, text.to_string(), is_missing)?;
         self.named.insert(text.into(), node);
         Ok(node)
     }
@@ -62,17 +63,18 @@ impl Nodes {
             self.large.entry(number).or_default()
         };
         if *slot == 0 {
-            *slot = add(&mut self.labels, number.to_string(), &self.notation)? + 1;
+            let is_missing = self.notation.is_missing_number(number as f64);
+            *slot = add(&mut self.labels, number.to_string(), is_missing)? + 1;
         }
         Ok(*slot - 1)
     }
 }
 
-fn add(labels: &mut Vec<String>, label: String, notation: &Notation) -> Result<u32, Fault> {
+fn add(labels: &mut Vec<String>, label: String, is_missing: bool) -> Result<u32, Fault> {
     if labels.len() == MAX_NODES {
         return Err(format!("the graph is past the limit of {MAX_NODES} nodes").into());
     }
-    if notation.value(label.as_bytes()) == Value::Missing {
+    if is_missing {
         let problem = format!(
             "{} marks a missing node; remove the edges that have it",
             excerpt(&label)

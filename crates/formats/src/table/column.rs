@@ -9,7 +9,9 @@ use super::cell::{Interner, MISSING, UNREAD};
 use super::spelling::Spellings;
 use crate::MAX_LEVELS;
 use crate::error::Fault;
-use crate::text::{Mark, Marks, Notation, Unit, Value, Witness, days, without_unit};
+use crate::text::{
+    Form, Forms, Leading, Mark, Marks, Notation, Unit, Value, Witness, days, without_unit,
+};
 
 /// The spellings that all columns may record together, so that a wide table costs little.
 const SPELLINGS_IN_ALL: usize = 1 << 22;
@@ -77,6 +79,8 @@ impl Revision {
 /// If the first cell is a date or has a unit, the column is numbers for as long as all others match it.
 pub(super) struct ColumnReader {
     pub(super) marks: Marks,
+    /// The forms of number from which there is nothing more to learn, so that most cells cost one test.
+    known_forms: Forms,
     texts: Interner,
     writing: Writing,
     /// Whether any cell so far was not missing.
@@ -90,6 +94,7 @@ impl ColumnReader {
     pub(super) fn new(width: usize) -> Self {
         Self {
             marks: Marks::default(),
+            known_forms: Forms::default(),
             texts: Interner::default(),
             writing: Writing::default(),
             started: false,
@@ -102,14 +107,34 @@ impl ColumnReader {
         self.writing.unit.is_some()
     }
 
-    /// Takes note of a bare number in a column that has had one before.
+    /// Takes note of a bare number, in a column that [has no unit](Self::has_unit).
     #[inline]
-    pub(super) fn note(&mut self, number: f64, mark: Mark, field: &[u8], place: Place) {
+    pub(super) fn note_leading(&mut self, found: Leading, field: &[u8], place: Place) {
+        if !self.known_forms.contains(found.form) {
+            self.note_new_form(found.number, found.form, field, place);
+        }
+    }
+
+    #[inline(never)]
+    fn note_new_form(&mut self, number: f64, form: Form, field: &[u8], place: Place) {
+        self.note(number, Mark::Point, field, place);
+        self.started = true;
+        if !self.writing.spellings.has_records() && (!form.has_point() || self.marks.evidence().0) {
+            self.known_forms.insert(form);
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, number: f64, mark: Mark, field: &[u8], place: Place) {
         self.marks.note(mark, field, place.line);
         if !matches!(mark, Mark::Groups { .. }) {
             self.writing
                 .spellings
                 .note(place.row, number, field, self.room);
+        }
+        // Any number may now be one that has a record, which it would have to replace.
+        if self.writing.spellings.has_records() {
+            self.known_forms = Forms::default();
         }
     }
 
@@ -171,7 +196,8 @@ impl ColumnReader {
     /// Makes texts of the numbers with a unit above `row`, if there were any.
     #[inline]
     fn give_up_unit(&mut self, row: usize) {
-        if self.writing.unit.take().is_some() {
+        if self.has_unit() {
+            self.writing.unit = None;
             let spellings = std::mem::take(&mut self.writing.spellings);
             let boxed = spellings
                 .recorded_texts()

@@ -4,7 +4,7 @@ use super::contents::{Table, check_names, numbered_name};
 use super::libsvm;
 use super::rows::{Revisions, Rows, Spill};
 use crate::error::{Choice, Error, Fault};
-use crate::text::{Delimited, Mark, Record};
+use crate::text::{Delimited, Record};
 
 /// Reads all of `text`, whose title has not been skipped yet.
 pub(crate) fn read_rows(text: &mut Delimited<'_>, header: bool) -> Result<Table, Error> {
@@ -117,7 +117,16 @@ fn push(rows: &mut Rows<'_>, record: Record<'_>) -> Result<(), Error> {
     }
     rows.reserve(1)?;
     let place = rows.place(record.line);
+    let is_plain = rows.notation.is_plain();
     for (index, column) in rows.columns.iter_mut().enumerate() {
+        if let Some(found) = record
+            .short_number(index)
+            .filter(|_| is_plain && !column.has_unit())
+        {
+            column.note_leading(found, record.field(index), place);
+            rows.values.push(found.number);
+            continue;
+        }
         let value = column.read(
             &rows.notation,
             record.field(index),
@@ -144,8 +153,8 @@ fn push_plain_run(rows: &mut Rows<'_>, text: &mut Delimited<'_>) {
         let read = text.plain_row(
             &mut rows.columns,
             &mut rows.values,
-            |column, number, field| {
-                column.note(number, Mark::Point, field, place);
+            |column, found, field| {
+                column.note_leading(found, field, place);
             },
         );
         if !read {

@@ -81,21 +81,12 @@ impl Spellings {
     /// Takes note of a bare number. At most `room` different ones are recorded.
     #[inline]
     pub(super) fn note(&mut self, row: usize, number: f64, field: &[u8], room: usize) {
-        if !self.has_fixed_decimals(field) && !self.lost {
+        // A fraction with all of a float's digits is a measurement.
+        let is_long_fraction =
+            field.len() > EXACT_DIGITS + 2 && number != number as i64 as f64 && number.abs() < 1e15;
+        if !is_long_fraction && !self.lost {
             self.note_digits(row, number, field, room);
         }
-    }
-
-    /// The commonest case: as many decimals as all before it, and no zeros in front.
-    #[inline]
-    fn has_fixed_decimals(&self, field: &[u8]) -> bool {
-        let sign = usize::from(field.first() == Some(&b'-'));
-        let point = field.len().wrapping_sub(self.decimals.least + 1);
-        field.get(point) == Some(&b'.')
-            && ((point == sign + 1) | (field[sign] != b'0'))
-            && self.decimals.least == self.decimals.most
-            && self.whole.most == 1
-            && self.records.is_empty()
     }
 
     fn note_digits(&mut self, row: usize, number: f64, field: &[u8], room: usize) {

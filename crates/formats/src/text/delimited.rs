@@ -6,6 +6,7 @@ use super::conventions::{Conventions, HashLines};
 use super::marks::{Marks, thousands_note};
 use super::measure::without_unit;
 use super::notation::{Mark, Notation, Value};
+use super::number::Leading;
 use super::opening::Opening;
 use super::sample::{Shape, heads_numbers, sample_with, usual_width};
 use super::scanner::{LastLine, Scanner, doubtful_comment, is_tag};
@@ -309,7 +310,7 @@ impl<'a> Delimited<'a> {
         &mut self,
         columns: &mut [C],
         values: &mut Vec<f64>,
-        note: impl Fn(&mut C, f64, &[u8]),
+        note: impl Fn(&mut C, Leading, &[u8]),
     ) -> bool {
         values.try_reserve(columns.len()).is_ok() && self.scanner.plain_row(columns, values, note)
     }

@@ -87,7 +87,8 @@ impl Marks {
     }
 
     /// Whether some number has a point that can only be decimal, and likewise a comma.
-    pub(super) fn evidence(&self) -> (bool, bool) {
+    #[inline]
+    pub(crate) fn evidence(&self) -> (bool, bool) {
         (self.point.decimal, self.comma.decimal)
     }
 

@@ -24,7 +24,7 @@ pub(crate) use marks::{Marks, Witness, thousands_note};
 pub use measure::{Unit, resembles_date};
 pub(crate) use measure::{days, without_unit};
 pub(crate) use notation::{Mark, Notation, Value};
-pub(crate) use number::whole_number;
+pub(crate) use number::{Form, Forms, Leading, whole_number};
 pub(crate) use opening::is_row_index;
 pub(crate) use sample::{Shape, heads_numbers, usual_width};
 pub(crate) use scanner::{LastLine, Scanner};

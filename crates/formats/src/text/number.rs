@@ -2,20 +2,66 @@
 
 use fast_float2::parse_partial;
 
-/// The number that `bytes` start with, unless it is NaN, and its length.
+/// How many digits a number has on each side of its point, and whether the first and the last are 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Form(usize);
+
+impl Form {
+    /// That of any number that is not short and plain. No set contains it.
+    const OTHER: Self = Self(0);
+
+    /// Neither count is above 7.
+    #[inline]
+    fn new(whole: usize, decimals: usize, first: u8, last: u8) -> Self {
+        Self(32 * whole + 4 * decimals + 2 * usize::from(first == b'0') + usize::from(last == b'0'))
+    }
+
+    pub(crate) fn has_point(self) -> bool {
+        self.0 % 32 >= 4
+    }
+}
+
+/// A set of forms.
+#[derive(Default)]
+pub(crate) struct Forms([u64; 4]);
+
+impl Forms {
+    #[inline]
+    pub(crate) fn contains(&self, Form(code): Form) -> bool {
+        self.0[code / 64 % 4] >> (code % 64) & 1 == 1
+    }
+
+    pub(crate) fn insert(&mut self, Form(code): Form) {
+        self.0[code / 64 % 4] |= u64::from(code != Form::OTHER.0) << (code % 64);
+    }
+}
+
+/// A number at the start of some bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Leading {
+    pub(crate) number: f64,
+    pub(crate) length: usize,
+    pub(crate) form: Form,
+}
+
+/// The number that `bytes` start with, unless it is NaN.
 #[inline]
-pub(super) fn leading_number(bytes: &[u8]) -> Option<(f64, usize)> {
+pub(super) fn leading_number(bytes: &[u8]) -> Option<Leading> {
     short_decimal(bytes).or_else(|| {
-        parse_partial::<f64, _>(bytes)
-            .ok()
-            .filter(|(number, _)| !number.is_nan())
+        let (number, length) = parse_partial::<f64, _>(bytes).ok()?;
+        let form = Form::OTHER;
+        (!number.is_nan()).then_some(Leading {
+            number,
+            length,
+            form,
+        })
     })
 }
 
-/// The commonest spelling, `-12.3456` with up to seven digits on each side, with no branch on the
+/// The commonest spellings, `-12` and `-12.3456` with up to seven digits on each side, with no branch on the
 /// sign or the decimals. The digits and 10^8 are exact in `f64`, so one division rounds correctly.
-#[inline]
-fn short_decimal(bytes: &[u8]) -> Option<(f64, usize)> {
+#[inline(always)]
+pub(super) fn short_decimal(bytes: &[u8]) -> Option<Leading> {
     const EACH: u64 = u64::MAX / 255;
     let window = bytes.first_chunk::<24>()?;
     let sign = usize::from(window[0] == b'-');
@@ -24,8 +70,14 @@ fn short_decimal(bytes: &[u8]) -> Option<(f64, usize)> {
         whole = 10 * whole + u64::from(window[point] - b'0');
         point += 1;
     }
+    let signed = |size: f64, length: usize, decimals| Leading {
+        number: f64::from_bits(size.to_bits() | (sign as u64) << 63),
+        length,
+        form: Form::new(point - sign, decimals, window[sign], window[length - 1]),
+    };
     if window[point] != b'.' {
-        return None;
+        let goes_on = window[point].is_ascii_alphanumeric();
+        return (point > sign && !goes_on).then(|| signed(whole as i64 as f64, point, 0));
     }
     let digits = u64::from_le_bytes(*window[point + 1..].first_chunk()?) ^ (0x30 * EACH);
     let others = (digits | digits.wrapping_add(0x76 * EACH)) & (0x80 * EACH);
@@ -40,7 +92,7 @@ fn short_decimal(bytes: &[u8]) -> Option<(f64, usize)> {
     let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
     let eights = (fours * 10_000 + (fours >> 32)) & 0xffff_ffff;
     let size = (whole * 100_000_000 + eights) as i64 as f64 / 1e8;
-    Some((f64::from_bits(size.to_bits() | (sign as u64) << 63), end))
+    Some(signed(size, end, count))
 }
 
 /// The whole number that `bytes` spell in at most 18 digits.

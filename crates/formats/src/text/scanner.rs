@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::conventions::HashLines;
-use super::number::leading_number;
+use super::number::{Leading, leading_number};
 use super::split::{BLANKS, Record, Span, Splitter, line_end};
 use crate::error::{Choice, Error, Fault};
 use crate::input::Input;
@@ -209,29 +209,29 @@ impl<'a> Scanner<'a> {
     /// The fast path: appends the next line if it is all buffered and holds one bare number for
     /// each column, parsing and splitting in one pass. Otherwise leaves it to `advance`.
     /// `note` sees each column, its number and its field, also of a line that is then left.
-    #[inline]
+    #[inline(never)]
     pub(super) fn plain_row<C>(
         &mut self,
         columns: &mut [C],
         values: &mut Vec<f64>,
-        note: impl Fn(&mut C, f64, &[u8]),
+        note: impl Fn(&mut C, Leading, &[u8]),
     ) -> bool {
         let (before, width) = (values.len(), columns.len());
         let all = self.ahead();
         let all = &all[..all.len().min(MAX_LINE_BYTES)];
-        let mut rest = all;
+        let (mut rest, separator) = (all, self.splitter.separator);
         for (index, column) in columns.iter_mut().enumerate() {
-            let Some((number, length)) = leading_number(rest) else {
+            let Some(found) = leading_number(rest) else {
                 break;
             };
-            let (field, after) = rest.split_at(length);
+            let (field, after) = rest.split_at(found.length);
             rest = match (after, index + 1 == width) {
-                ([byte, next @ ..], false) if *byte == self.splitter.separator => next,
+                ([byte, next @ ..], false) if *byte == separator => next,
                 ([b'\n', next @ ..] | [b'\r', b'\n', next @ ..], true) => next,
                 _ => break,
             };
-            note(column, number, field);
-            values.push(number);
+            values.push(found.number);
+            note(column, found, field);
         }
         if values.len() < before + width {
             values.truncate(before);

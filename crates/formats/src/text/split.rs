@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr_iter, memchr2, memchr3};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use super::number::{Leading, short_decimal};
 use crate::MAX_COLUMNS;
 use crate::error::{Choice, Fault};
 
@@ -57,6 +58,14 @@ impl<'a> Record<'a> {
         self.spans
             .get(index)
             .map_or(&[], |span| self.bytes[span.start..span.end].trim_ascii())
+    }
+
+    /// A field's number, if it is short and plain, and far enough from the line's end to be read at once.
+    #[inline]
+    pub(crate) fn short_number(&self, index: usize) -> Option<Leading> {
+        let span = self.spans.get(index)?;
+        short_decimal(&self.bytes[span.start..])
+            .filter(|found| found.length == span.end - span.start)
     }
 
     pub(crate) fn is_quoted(&self, index: usize) -> bool {

@@ -207,7 +207,7 @@ proptest! {
 
     #[test]
     fn numbers_have_the_bits_that_the_standard_library_gives(
-        cells in vec("-?[0-9]{1,9}\\.[0-9]{0,9}([eE]-?[0-9])?", 20),
+        cells in vec("-?[0-9]{1,9}(\\.[0-9]{0,9})?([eE]-?[0-9])?", 20),
     ) {
         let table = read(format!("x\n{}\n", cells.join("\n")))?;
         for (cell, value) in cells.iter().zip(table.values()) {
