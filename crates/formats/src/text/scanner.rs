@@ -216,28 +216,34 @@ impl<'a> Scanner<'a> {
         values: &mut Vec<f64>,
         note: impl Fn(&mut C, Leading, &[u8]),
     ) -> bool {
-        let (before, width) = (values.len(), columns.len());
         let all = self.ahead();
         let all = &all[..all.len().min(MAX_LINE_BYTES)];
-        let (mut rest, separator) = (all, self.splitter.separator);
-        for (index, column) in columns.iter_mut().enumerate() {
-            let Some(found) = leading_number(rest) else {
-                break;
+        let separator = self.splitter.separator;
+        let before = values.len();
+        values.resize(before + columns.len(), 0.0);
+        let mut cells = columns.iter_mut().zip(&mut values[before..]);
+        let mut rest = all;
+        let after_row = loop {
+            let Some(((column, value), found)) = cells.next().zip(leading_number(rest)) else {
+                break None;
             };
             let (field, after) = rest.split_at(found.length);
-            rest = match (after, index + 1 == width) {
-                ([byte, next @ ..], false) if *byte == separator => next,
-                ([b'\n', next @ ..] | [b'\r', b'\n', next @ ..], true) => next,
-                _ => break,
-            };
-            values.push(found.number);
+            *value = found.number;
+            match after {
+                [byte, next @ ..] if *byte == separator => rest = next,
+                [b'\n', next @ ..] | [b'\r', b'\n', next @ ..] if cells.len() == 0 => {
+                    note(column, found, field);
+                    break Some(next.len());
+                }
+                _ => break None,
+            }
             note(column, found, field);
-        }
-        if values.len() < before + width {
+        };
+        let Some(left) = after_row else {
             values.truncate(before);
             return false;
-        }
-        self.position.offset += all.len() - rest.len();
+        };
+        self.position.offset += all.len() - left;
         self.position.line += 1;
         true
     }
