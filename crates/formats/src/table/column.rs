@@ -112,6 +112,8 @@ impl ColumnReader {
     pub(super) fn note_leading(&mut self, found: Leading, field: &[u8], place: Place) {
         if !self.known_forms.contains(found.form) {
             self.note_new_form(found.number, found.form, field, place);
+        } else if !found.form.has_point() {
+            self.marks.note_whole(found.number);
         }
     }
 
@@ -126,7 +128,7 @@ impl ColumnReader {
 
     #[inline]
     fn note(&mut self, number: f64, mark: Mark, field: &[u8], place: Place) {
-        self.marks.note(mark, field, place.line);
+        self.marks.note(number, mark, field, place.line);
         if !matches!(mark, Mark::Groups { .. }) {
             self.writing
                 .spellings

@@ -45,11 +45,45 @@ impl Usage {
     }
 }
 
+/// The sizes of a column's numbers, for as long as each of its points may separate thousands.
+#[derive(Clone, Default)]
+struct Sizes {
+    /// Of the numbers that have no mark and are not 0.
+    wholes: usize,
+    largest_whole: f64,
+    /// Of those with a point, read as decimal.
+    dotted: usize,
+    sum: f64,
+    least: Option<f64>,
+    largest: f64,
+}
+
+impl Sizes {
+    fn note_dotted(&mut self, size: f64) {
+        self.dotted += 1;
+        self.sum += size;
+        self.least = Some(self.least.map_or(size, |least| least.min(size)));
+        self.largest = self.largest.max(size);
+    }
+
+    /// Whether the whole numbers lie nearer to the others as thousands than as decimals, as 111 does to `2.479`.
+    fn suit_thousands(&self) -> bool {
+        let (Some(least), whole) = (self.least, self.largest_whole) else {
+            return false;
+        };
+        let mean = self.sum / self.dotted as f64;
+        // Among numbers with three decimals, one in a thousand is whole by chance.
+        let is_chance = whole <= self.largest && 50 * self.wholes <= self.dotted;
+        whole < 1000.0 && !is_chance && whole / mean > 1000.0 * least / whole
+    }
+}
+
 /// The points and commas in the numbers of one column.
 #[derive(Clone, Default)]
 pub(crate) struct Marks {
     point: Usage,
     comma: Usage,
+    sizes: Sizes,
 }
 
 impl Marks {
@@ -57,16 +91,27 @@ impl Marks {
     #[inline]
     pub(crate) fn read(&mut self, notation: &Notation, field: &[u8], line: u64) -> Value {
         let value = notation.value(field);
-        if let Value::Number(_, mark) = value {
-            self.note(mark, field, line);
+        if let Value::Number(number, mark) = value {
+            self.note(number, mark, field, line);
         }
         value
     }
 
     #[inline]
-    pub(crate) fn note(&mut self, mark: Mark, field: &[u8], line: u64) {
+    pub(crate) fn note_whole(&mut self, number: f64) {
+        self.sizes.wholes += usize::from(number != 0.0);
+        self.sizes.largest_whole = self.sizes.largest_whole.max(number.abs());
+    }
+
+    #[inline]
+    pub(crate) fn note(&mut self, number: f64, mark: Mark, field: &[u8], line: u64) {
         match mark {
-            Mark::Point => self.point.note(b'.', field, line),
+            Mark::Point if self.point.decimal => {}
+            Mark::Point if !field.contains(&b'.') => self.note_whole(number),
+            Mark::Point => {
+                self.point.note(b'.', field, line);
+                self.sizes.note_dotted(number.abs());
+            }
             Mark::Comma => self.comma.note(b',', field, line),
             Mark::Groups { mark, certain } => self.note_groups(mark, certain, field, line),
         }
@@ -107,7 +152,11 @@ impl Marks {
         let commas = columns.clone().any(|column| column.comma.decimal);
         let point_is_decimal = !commas && (points || separator != b';');
         let comma_is_decimal = commas && !points;
-        let doubt = |Self { point, comma }: &Self| {
+        let doubt = |Self {
+                         point,
+                         comma,
+                         sizes,
+                     }: &Self| {
             let (line, text) = match (&point.first, &comma.first) {
                 _ if notation.declared.is_some() => return None,
                 (Some(point), Some(comma)) => {
@@ -119,6 +168,7 @@ impl Marks {
                     return Some((late.0, problem));
                 }
                 (Some(first), None) if !point.decimal && !point_is_decimal => first,
+                (Some(first), None) if !points && sizes.suit_thousands() => first,
                 (None, Some(first)) if !comma.decimal && !comma_is_decimal => first,
                 _ => (comma.assumed.as_ref().filter(|_| commas))
                     .or(point.assumed.as_ref().filter(|_| points))?,

@@ -314,3 +314,34 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn points_beside_whole_numbers_that_suit_thousands_are_refused() {
+    let column = |cells: &str| format!("x\ty\n{}\t1\n", cells.replace(' ', "\t1\n"));
+    // Here the largest whole number has the form of those before it.
+    let sorted = format!("11 12 13 99 {}", ["1.100"; 9].join(" "));
+    for cells in ["2.479 2.960 111 1.739", "950 1.200 48.000 310.500", &sorted] {
+        let doubt = read(&column(cells)).numeric(0).unwrap_err();
+        assert_eq!(doubt.choice(), Some(Choice::Decimal), "{cells}");
+    }
+    for cells in [
+        "2.479 2.960 1.739",
+        "2.479 2 2.960 3 0",
+        "8.125 9.750 10",
+        "95.125 99.500 100",
+        "1.234 250 480.112",
+        "2.479 111 0.739",
+        "2.479 111 1200",
+    ] {
+        assert!(read(&column(cells)).numeric(0).is_ok(), "{cells}");
+    }
+    assert!(read("x\ty\n2.479\t0.5\n111\t1\n").numeric(0).is_ok());
+    for (decimal, first) in [(Decimal::Point, 2.479), (Decimal::Comma, 2479.0)] {
+        let conventions = Conventions {
+            decimal: Some(decimal),
+            ..Default::default()
+        };
+        let table = read_with(&column("2.479 111"), conventions).unwrap();
+        assert_eq!(table.cell(0, 0), Cell::Number(first));
+    }
+}
