@@ -35,6 +35,7 @@ impl InputArgs {
         Conventions {
             missing: self.missing.clone(),
             decimal: self.decimal,
+            likely_decimal: None,
             hash_lines: self.hash_lines,
         }
     }
@@ -70,6 +71,7 @@ impl FileArgs {
             conventions: Conventions {
                 missing: new.missing.or(old.missing),
                 decimal: new.decimal.or(old.decimal),
+                likely_decimal: None,
                 hash_lines: new.hash_lines.or(old.hash_lines),
             },
             ..if describes_file {

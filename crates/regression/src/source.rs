@@ -1,10 +1,11 @@
 //! A regression as files and a [`Spec`]: what a run folder keeps to resume a fit, and to treat a new table as the
 //! fitted one was.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use formats::{Mapped, Table, TableOptions, Watch};
+use formats::{Decimal, Mapped, Table, TableOptions, Watch};
 use inference::{Finding, Fit};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,9 @@ pub struct Fitted {
     fingerprint: String,
     /// How many columns the table had, if they were known only by position.
     unnamed_columns: Option<usize>,
+    /// The decimal mark that its numbers were read with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decimal: Option<Decimal>,
     /// What makes predictions.
     pub encoding: Encoding,
 }
@@ -40,6 +44,13 @@ pub struct Fitted {
 /// How many columns `table` has, if they are known only by position.
 fn unnamed_columns(table: &Table) -> Option<usize> {
     table.is_positional().then(|| table.names().len())
+}
+
+/// By name, the columns of `table` whose numbers show a decimal mark.
+fn decimal_marks(table: &Table) -> HashMap<String, Decimal> {
+    let mark =
+        |(name, column): (&String, usize)| table.decimal(column).map(|mark| (name.clone(), mark));
+    table.names().iter().zip(0..).filter_map(mark).collect()
 }
 
 /// `path` as it can be found from any folder. Standard input stays `-`.
@@ -91,6 +102,7 @@ impl Source {
         let began = Instant::now();
         let table = formats::read_table(&self.data, &self.table)?;
         let unnamed_columns = unnamed_columns(&table);
+        let marks = decimal_marks(&table);
         let watch = table.mapped().map(Mapped::watch);
         let model = Regression::new(table, &self.spec);
         watch.iter().try_for_each(Watch::check)?;
@@ -108,7 +120,14 @@ impl Source {
         {
             return Err(Error::Changed(self.data.display().to_string()));
         }
+        let mut used = model
+            .encoding()
+            .numeric_names(true)
+            .filter_map(|name| marks.get(name).copied());
+        let decimal = used.next().filter(|&first| used.all(|mark| mark == first));
+        drop(used);
         let fitted = self.fitted.insert(Fitted {
+            decimal,
             fingerprint,
             unnamed_columns,
             encoding: model.encoding().clone(),
@@ -175,12 +194,14 @@ impl Prepared {
 }
 
 impl Fitted {
-    /// Reads another table for this model.
+    /// Reads another table for this model. If no cell of it shows the decimal mark, that is the fitted table's.
     ///
     /// # Errors
     /// If it cannot be read, or its unnamed columns are not in the places of the fitted table's.
     pub fn read_table(&self, path: &Path, options: &TableOptions) -> Result<Table, Error> {
-        let table = formats::read_table(path, options)?;
+        let mut options = options.clone();
+        options.conventions.likely_decimal = self.decimal;
+        let table = formats::read_table(path, &options)?;
         // Without names, a column left out would silently shift those after it.
         if let (Some(fitted), Some(found)) = (self.unnamed_columns, unnamed_columns(&table)) {
             let lacks_last_response =

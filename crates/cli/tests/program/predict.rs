@@ -97,3 +97,34 @@ fn korean_names_survive_the_run_folder_and_classes_stay_text() {
         "{csv}"
     );
 }
+
+#[test]
+fn ambiguous_numbers_take_the_decimal_mark_of_the_fit() {
+    let folder = Folder::new();
+    let rows = (0..40).map(|k| format!("\"{},375\",{}\n", k % 9, k % 9 + k % 4));
+    write(
+        &folder,
+        "eu.csv",
+        format!("x,y\n{}", String::from_iter(rows)),
+    );
+    folder
+        .run("fit eu.csv --family linear --response y --seed 1 --out run")
+        .code(0);
+    let predict = |cells: &str, flags: &str| {
+        write(&folder, "new.csv", format!("x\n{cells}\n"));
+        output(&folder, &format!("predict run new.csv {flags}"), 0)[0].clone()
+    };
+    let (small, large) = (predict("1.25", ""), predict("1250", ""));
+    assert_eq!(predict("\"1,250\"", ""), small);
+    assert_eq!(predict("1.250", ""), large);
+    assert_eq!(predict("1.250", "--decimal point"), small);
+
+    // An older folder does not have the mark.
+    let record = folder.read("run/run.json");
+    write(
+        &folder,
+        "run/run.json",
+        record.replace("\"decimal\": \"comma\",", ""),
+    );
+    assert_eq!(predict("1.250", ""), small);
+}

@@ -10,7 +10,7 @@ use super::spelling::Spellings;
 use crate::MAX_LEVELS;
 use crate::error::Fault;
 use crate::text::{
-    Form, Forms, Leading, Mark, Marks, Notation, Unit, Value, Witness, days, without_unit,
+    Decimal, Form, Forms, Leading, Mark, Marks, Notation, Unit, Value, Witness, days, without_unit,
 };
 
 /// The spellings that all columns may record together, so that a wide table costs little.
@@ -33,6 +33,8 @@ pub(super) struct Writing {
     pub(super) unit: Option<Unit>,
     /// The first number whose mark was taken to separate thousands.
     pub(super) thousands: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) decimal: Option<Decimal>,
     /// The first text that was taken for a missing cell.
     pub(super) missing: Option<String>,
     /// What the cells are, if they are of a type that is not read.
@@ -224,6 +226,7 @@ impl ColumnReader {
         self.revisions
             .extend(doubt.as_ref().map(|_| Revision::Withdrawn));
         self.writing.thousands = self.marks.assumed().map(|witness| witness.1.clone());
+        self.writing.decimal = self.marks.decimal().filter(|_| doubt.is_none());
         let column = Column {
             texts: self.texts.into_texts(),
             doubt,

@@ -14,7 +14,7 @@ use crate::error::{Choice, Error, Fault, excerpt};
 use crate::mapped::Mapped;
 use crate::matrix::Matrix;
 use crate::reading::Reading;
-use crate::text::{Unit, is_row_index, thousands_note};
+use crate::text::{Decimal, Unit, is_row_index, thousands_note};
 use crate::totals::{is_sum_of_the_rest, is_total};
 
 pub(super) fn numbered_name(column: usize) -> String {
@@ -218,6 +218,11 @@ impl Table {
     /// What every number of `column` was written with, if anything.
     pub fn unit(&self, column: usize) -> Option<&Unit> {
         self.columns.get(column)?.writing.unit.as_ref()
+    }
+
+    /// The decimal mark that `column` was read with, if any of its numbers has a point or a comma.
+    pub fn decimal(&self, column: usize) -> Option<Decimal> {
+        self.columns.get(column)?.writing.decimal
     }
 
     /// The first text in `column` that was taken for a missing cell, such as `NA`.

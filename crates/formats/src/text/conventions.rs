@@ -18,6 +18,9 @@ pub struct Conventions {
     /// The decimal mark. The other of the two then separates thousands. By default the cells decide.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimal: Option<Decimal>,
+    /// The decimal mark of a related file. It counts only if no cell shows which this file has.
+    #[serde(skip)]
+    pub likely_decimal: Option<Decimal>,
     /// What a line is that starts with `#` and has the fields of a row. By default it is refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hash_lines: Option<HashLines>,
@@ -31,6 +34,16 @@ pub enum Decimal {
     Point,
     /// As in `1.234,5`.
     Comma,
+}
+
+impl Decimal {
+    /// The mark that then separates thousands.
+    pub(super) fn thousands(self) -> char {
+        match self {
+            Self::Point => ',',
+            Self::Comma => '.',
+        }
+    }
 }
 
 /// The meaning of a line that starts like a comment, but has the fields of a row.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::conventions::{Conventions, HashLines};
+use super::conventions::{Conventions, Decimal, HashLines};
 use super::marks::{Marks, thousands_note};
 use super::measure::without_unit;
 use super::notation::{Mark, Notation, Value};
@@ -141,8 +141,9 @@ impl<'a> Delimited<'a> {
             by_commas |= measured.is_some_and(|(_, unit)| unit == "$" || unit == "£");
         }
         let (points, commas) = marks.evidence();
-        self.notation.thousands = (by_commas && !commas)
-            .then_some(',')
+        let likely = self.notation.likely.filter(|_| !points && !commas);
+        self.notation.thousands = (likely.map(Decimal::thousands))
+            .or((by_commas && !commas).then_some(','))
             .or((by_points && !points).then_some('.'));
     }
 

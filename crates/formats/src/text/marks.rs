@@ -1,5 +1,6 @@
 //! The evidence for which of the point and the comma is a file's decimal mark.
 
+use super::conventions::Decimal;
 use super::notation::{Mark, Notation, Value};
 use crate::error::shown;
 
@@ -142,6 +143,15 @@ impl Marks {
         self.comma.assumed.as_ref().or(self.point.assumed.as_ref())
     }
 
+    /// The decimal mark that the numbers were read with, if any has a point or a comma.
+    pub(crate) fn decimal(&self) -> Option<Decimal> {
+        if self.point.first.is_some() || self.comma.assumed.is_some() {
+            Some(Decimal::Point)
+        } else {
+            (self.comma.first.is_some() || self.point.assumed.is_some()).then_some(Decimal::Comma)
+        }
+    }
+
     /// For each column whose numbers have two readings, the line and the reason.
     pub(crate) fn doubts<'a>(
         columns: impl Iterator<Item = &'a Self> + Clone,
@@ -150,8 +160,15 @@ impl Marks {
     ) -> Vec<Option<Witness>> {
         let points = columns.clone().any(|column| column.point.decimal);
         let commas = columns.clone().any(|column| column.comma.decimal);
-        let point_is_decimal = !commas && (points || separator != b';');
-        let comma_is_decimal = commas && !points;
+        let shown = match (points, commas) {
+            (true, false) => Some(Decimal::Point),
+            (false, true) => Some(Decimal::Comma),
+            (true, true) => None,
+            (false, false) => notation.likely,
+        };
+        let is_open = !points && !commas && shown.is_none();
+        let point_is_decimal = shown == Some(Decimal::Point) || (is_open && separator != b';');
+        let comma_is_decimal = shown == Some(Decimal::Comma);
         let doubt = |Self {
                          point,
                          comma,
@@ -168,7 +185,7 @@ impl Marks {
                     return Some((late.0, problem));
                 }
                 (Some(first), None) if !point.decimal && !point_is_decimal => first,
-                (Some(first), None) if !points && sizes.suit_thousands() => first,
+                (Some(first), None) if is_open && sizes.suit_thousands() => first,
                 (None, Some(first)) if !comma.decimal && !comma_is_decimal => first,
                 _ => (comma.assumed.as_ref().filter(|_| commas))
                     .or(point.assumed.as_ref().filter(|_| points))?,

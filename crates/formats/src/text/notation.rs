@@ -47,6 +47,8 @@ pub(crate) struct Notation {
     missing_numbers: Vec<f64>,
     /// What the user said the decimal mark is.
     pub(super) declared: Option<Decimal>,
+    /// What it is taken to be if no cell shows it.
+    pub(super) likely: Option<Decimal>,
     /// The point or comma that separates thousands, where that is known.
     pub(super) thousands: Option<char>,
 }
@@ -55,10 +57,8 @@ impl Notation {
     pub(crate) fn new(conventions: &Conventions) -> Self {
         let mut notation = Self {
             declared: conventions.decimal,
-            thousands: conventions.decimal.map(|decimal| match decimal {
-                Decimal::Point => ',',
-                Decimal::Comma => '.',
-            }),
+            likely: conventions.likely_decimal,
+            thousands: conventions.decimal.map(Decimal::thousands),
             ..Self::default()
         };
         if let Some(texts) = &conventions.missing {
