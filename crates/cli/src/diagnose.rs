@@ -42,6 +42,9 @@ pub(crate) struct Args {
     /// The order of a .npy array's first two axes [default: chain,draw, unless that is in doubt]
     #[arg(long, value_parser = choice(&[("chain,draw", Axes::ChainDraw), ("draw,chain", Axes::DrawChain)]))]
     axes: Option<Axes>,
+    /// Columns named like weights (weight, log_weight) or chains (chain1, chain2) are parameters
+    #[arg(long)]
+    as_parameters: bool,
     /// Write the verdict, the table and plots as one page
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
@@ -137,6 +140,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
 impl Args {
     fn read(&self, paths: &[PathBuf]) -> Result<DrawsFile> {
         let options = DrawsOptions {
+            as_parameters: self.as_parameters,
             no_header: self.no_header,
             format: self.input.format,
             encoding: self.input.encoding.clone(),

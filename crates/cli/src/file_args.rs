@@ -106,6 +106,7 @@ pub(crate) fn way_to_settle(choice: Choice) -> &'static str {
         Choice::Axes => {
             "give the order of the first two axes with --axes chain,draw or --axes draw,chain"
         }
+        Choice::AsParameters => "if these are draws of a parameter, pass --as-parameters",
         Choice::Weights => "name the weights with --weights NAME, or pass --unweighted",
         Choice::GraphForm => "pass --input matrix or --input edges",
         Choice::NoTotals => "if they are a state, pass --no-totals",

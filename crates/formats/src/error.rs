@@ -88,6 +88,8 @@ pub enum Choice {
     Csv,
     /// `axes` in [`DrawsOptions`](crate::DrawsOptions).
     Axes,
+    /// `as_parameters` in [`DrawsOptions`](crate::DrawsOptions).
+    AsParameters,
     /// `weights` in [`GraphOptions`](crate::GraphOptions).
     Weights,
     /// `form` in [`GraphOptions`](crate::GraphOptions).

@@ -5,12 +5,31 @@ use std::collections::BTreeMap;
 use super::samplers::{self, Group, Role};
 use super::sheet::{Chain, ONLY_WARMUP, Sheet, truth};
 use super::stan::statistic;
-use crate::error::{Error, excerpt};
+use crate::error::{Choice, Error, Fault, excerpt};
 use crate::stan::bracketed;
 use crate::table::{Cell, Table};
 
 /// The share of a counter's steps that must go up. The others are where a new chain starts.
 const RISING_SHARE: f64 = 0.9;
+
+/// Names that only weights have, in lower case, in the singular and without punctuation.
+#[rustfmt::skip]
+const WEIGHTS: &[&str] = &[
+    "logweight", "lnweight", "logwt", "importanceweight", "logimportanceweight", "importanceratio",
+    "logimportanceratio", "sampleweight", "particleweight", "posteriorweight", "normalizedweight",
+    "normalisedweight",
+];
+
+/// Whether `name` has a chain's number, as `chain1`, `mu_chain_2` and R's `chain:1.mu` do.
+fn names_a_chain(name: &str) -> bool {
+    name.to_lowercase()
+        .split_once("chain")
+        .is_some_and(|(before, after)| {
+            let number = after.trim_start_matches([' ', '_', '.', ':', '-']);
+            !before.ends_with(char::is_alphabetic)
+                && number.starts_with(|c: char| c.is_ascii_digit())
+        })
+}
 
 /// A cell as a truth value.
 fn flag(cell: Cell<'_>) -> Option<bool> {
@@ -67,6 +86,45 @@ impl Columns<'_> {
         rising > 0 && rising as f64 >= RISING_SHARE * steps().count() as f64
     }
 
+    /// Whether `column` may hold the draws' weights. The commoner its name is for a parameter, the more its cells must show.
+    fn may_be_weights(&self, column: usize) -> bool {
+        let mut name = self.names[column].1.to_lowercase();
+        name.retain(char::is_alphanumeric);
+        let cells = self
+            .table
+            .values()
+            .index_axis_move(ndarray::Axis(1), column);
+        let has_no_negative = || !cells.iter().any(|&cell| cell < 0.0);
+        match name.strip_suffix('s').unwrap_or(&name) {
+            "weight" => has_no_negative(),
+            "w" | "wt" => cells.len() > 20 && has_no_negative() && (cells.sum() - 1.0).abs() < 0.1,
+            name => WEIGHTS.contains(&name),
+        }
+    }
+
+    /// Refuses columns that would pass for parameters, but may be weights or the chains of one parameter.
+    fn check_parameters(&self) -> Result<(), Fault> {
+        let bare =
+            || (0..self.names.len()).filter(|&column| self.names[column].0 != Group::Posterior);
+        let name = |column: usize| excerpt(&self.names[column].1);
+        let mut chains = bare().filter(|&column| names_a_chain(&self.names[column].1));
+        let problem = if let Some(column) = bare().find(|&column| self.may_be_weights(column)) {
+            format!(
+                "the draws seem weighted by the column {}; give the unweighted chains",
+                name(column)
+            )
+        } else if let (Some(one), Some(other)) = (chains.next(), chains.next()) {
+            format!(
+                "the columns {} and {} seem to be chains; give each chain a file, or stack them and number them in a column named chain",
+                name(one),
+                name(other)
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Fault::settled_by(Choice::AsParameters, problem))
+    }
+
     /// The statistics of the sampler that one of the columns gives away.
     fn sampler(&self) -> Option<&'static samplers::Sampler> {
         let own = |column: &usize| self.names[*column].0 != Group::Posterior;
@@ -77,7 +135,7 @@ impl Columns<'_> {
     }
 }
 
-pub(super) fn layout(table: &Table) -> Result<Sheet, Error> {
+pub(super) fn layout(table: &Table, as_parameters: bool) -> Result<Sheet, Error> {
     let source = table.source();
     if table.names().iter().any(|name| name == ".log_weight") {
         let problem = "the draws are weighted by .log_weight; give the unweighted chains";
@@ -91,6 +149,11 @@ pub(super) fn layout(table: &Table) -> Result<Sheet, Error> {
             .map(|name| samplers::ungrouped(name))
             .collect(),
     };
+    if !as_parameters {
+        columns
+            .check_parameters()
+            .map_err(|fault| Error::file(source, fault))?;
+    }
     let chain = columns.with_role(Role::Chain).next();
     let warmup = columns.with_role(Role::Warmup).next();
     let chains = split(table, chain)?;

@@ -31,6 +31,8 @@ pub struct DrawsOptions {
     pub encoding: Option<String>,
     /// The order of an array's first two axes. By default chains come first, unless that is in doubt.
     pub axes: Option<Axes>,
+    /// Columns of a plain table that are named like weights or like chains are parameters. By default they are refused.
+    pub as_parameters: bool,
     /// How missing cells, numbers and comments are written.
     #[serde(flatten)]
     pub conventions: Conventions,
@@ -153,7 +155,7 @@ fn read_sheet(
                 ..TableOptions::default()
             };
             let table = table::read_input(input, &as_table, None)?;
-            plain::layout(&table)?.filled_from(table, notes)
+            plain::layout(&table, options.as_parameters)?.filled_from(table, notes)
         }
         Format::Csv | Format::Libsvm => read_text(input, options, notes),
     }
@@ -186,7 +188,7 @@ fn read_text(
     let sheet = if is_stan {
         Settings::of(text.comments()).layout(&table, notes)?
     } else {
-        plain::layout(&table)?
+        plain::layout(&table, options.as_parameters)?
     };
     sheet.filled_from(table, notes)
 }

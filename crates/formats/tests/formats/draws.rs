@@ -1,4 +1,4 @@
-use formats::{DrawsFile, Error, RunFolder, RunHeader, read_draws};
+use formats::{Choice, DrawsFile, DrawsOptions, Error, RunFolder, RunHeader, read_draws};
 use mc_core::Draws;
 use ndarray::{Array2, Array3, ShapeBuilder};
 use proptest::prelude::*;
@@ -86,6 +86,42 @@ fn refusals_name_the_cause() {
     ] {
         let message = read(files).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn weights_and_chains_in_columns_do_not_pass_for_parameters() {
+    let table =
+        |header: &str, cell: &str| format!("{header}\n{}", format!("0.5,{cell}\n").repeat(25));
+    let as_parameters = DrawsOptions {
+        as_parameters: true,
+        ..Default::default()
+    };
+    for (header, cell) in [
+        ("mu,weight", "3"),
+        ("mu,Weights", "0.04"),
+        ("mu,w", "0.04"),
+        ("mu,log_weight", "-3"),
+        ("mu,logwt", "-3"),
+        ("mu,importance_weight", "2"),
+        ("chain1,chain2", "2"),
+        ("chain:1.mu,chain:2.mu", "2"),
+    ] {
+        let text = table(header, cell);
+        assert_eq!(
+            read(&[&text]).unwrap_err().choice(),
+            Some(Choice::AsParameters),
+            "{header}"
+        );
+        let file = read_draws(&[crate::file(text).path()], &as_parameters).unwrap();
+        assert_eq!(file.draws.names().len(), 2);
+    }
+    for (header, cell) in [
+        ("mu,weight", "-1"),
+        ("mu,w", "0.5"),
+        ("b_weight,weight[1]", "1"),
+    ] {
+        assert!(read(&[table(header, cell)]).is_ok(), "{header}");
     }
 }
 
