@@ -13,6 +13,8 @@ pub(super) struct Written {
     pub(super) states: usize,
     pub(super) cells: Cells,
     pub(super) labels: Option<Vec<String>>,
+    /// Whether the file's corner cell says that moves go from column to row.
+    declares_columns: bool,
 }
 
 pub(super) enum Cells {
@@ -53,6 +55,7 @@ impl Written {
             states: file.labels.len(),
             cells: Cells::Sparse(moves),
             labels: Some(file.labels),
+            declares_columns: false,
         };
         Ok((written, file.reading))
     }
@@ -76,6 +79,7 @@ impl Written {
                 states: rows,
                 cells: Cells::Sparse(file.entries),
                 labels: None,
+                declares_columns: false,
             }
         } else {
             let options = SquareOptions {
@@ -84,13 +88,18 @@ impl Written {
                 no_totals: args.no_totals,
                 conventions: args.written.conventions(),
             };
-            let file = formats::read_square_with(path, &options)?;
+            let mut file = formats::read_square_with(path, &options)?;
+            if file.transposed {
+                // A faulty cell is named by its row and column as written.
+                file.values.swap_axes(0, 1);
+            }
             reading = file.reading;
             notes.extend(file.notes);
             Self {
                 states: file.values.nrows(),
                 cells: Cells::Dense(file.values),
                 labels: file.labels,
+                declares_columns: file.transposed,
             }
         };
         if let Some((row, column, value)) =
@@ -99,14 +108,15 @@ impl Written {
             let (row, column) = (written.label(row), written.label(column));
             bail!(args.fault(format!("row {row:?} has {value} in column {column:?}; every entry must be finite and at least 0")));
         }
+        let by_column = args.by_column || written.declares_columns;
         match &mut written.cells {
-            _ if !args.by_column => {}
+            _ if !by_column => {}
             Cells::Dense(values) => values.swap_axes(0, 1),
             Cells::Sparse(entries) => entries
                 .iter_mut()
                 .for_each(|cell| *cell = (cell.1, cell.0, cell.2)),
         }
-        reading.add(if args.by_column {
+        reading.add(if by_column {
             "moves from column to row"
         } else {
             "moves from row to column"
@@ -135,7 +145,11 @@ impl Written {
             sums[from] += value;
             across[to] += value;
         });
-        let line = if args.by_column { "column" } else { "row" };
+        let line = if args.by_column || self.declares_columns {
+            "column"
+        } else {
+            "row"
+        };
         let refused = match Rounding::of(&sums) {
             _ if args.normalize => sums.iter().position(|&sum| sum == 0.0),
             Ok(Rounding { percent, worst, .. }) => {
@@ -167,7 +181,9 @@ impl Written {
     }
 
     fn advice(&self, args: &Args, sums: &[f64], across: &[f64]) -> String {
-        let (other, switch) = if args.by_column {
+        let (other, switch) = if self.declares_columns {
+            ("rows", "write from\\to in the corner cell")
+        } else if args.by_column {
             ("rows", "leave out --by-column")
         } else {
             ("columns", "pass --by-column")

@@ -33,6 +33,8 @@ fn every_spelling_of_the_weather_has_its_law() {
         (&market, ""),
         ("90,10\n50.05,50.05\n", ""),
         (".9,.5\n.1,.5\n", "--by-column"),
+        ("to\\from,a,b\na,9,2\nb,1,2\n", "--input counts"),
+        ("to\\from,a,b\na,.9,.5\nb,.1,.5\n", "--by-column"),
         ("9,1\n2,2\n", "--normalize"),
         ("9,1\n2,2\n", "--input counts"),
     ] {

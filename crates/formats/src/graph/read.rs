@@ -66,7 +66,7 @@ fn read_square(input: Input<'_>, options: &GraphOptions) -> Result<EdgeList, Err
         push_entry(&mut graph, row, column, value, options)
             .map_err(|problem| Error::file(&source, problem))?;
     }
-    Ok(orient(graph, false, options))
+    Ok(orient(graph, false, matrix.transposed, options))
 }
 
 fn read_market(lines: Scanner<'_>, options: &GraphOptions) -> Result<EdgeList, Error> {
@@ -87,7 +87,7 @@ fn read_market(lines: Scanner<'_>, options: &GraphOptions) -> Result<EdgeList, E
     } else {
         graph.labels = numbered(rows);
         graph.reading = Reading::of("a Matrix Market file");
-        return Ok(orient(graph, header.mirror.is_some(), options));
+        return Ok(orient(graph, header.mirror.is_some(), false, options));
     };
     Err(Error::file(source, problem))
 }
@@ -121,7 +121,12 @@ fn push_entry(
 }
 
 /// Counts a matrix's edges and mirrors them if asked. A `symmetric` one has both directions already.
-fn orient(mut graph: EdgeList, symmetric: bool, options: &GraphOptions) -> EdgeList {
+fn orient(
+    mut graph: EdgeList,
+    symmetric: bool,
+    transposed: bool,
+    options: &GraphOptions,
+) -> EdgeList {
     graph.listed = graph
         .edges
         .iter()
@@ -132,6 +137,8 @@ fn orient(mut graph: EdgeList, symmetric: bool, options: &GraphOptions) -> EdgeL
     }
     graph.reading.add(if symmetric || options.undirected {
         "undirected"
+    } else if transposed {
+        "directed, from column to row"
     } else {
         "directed, from row to column"
     });

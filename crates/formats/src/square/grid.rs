@@ -13,6 +13,9 @@ use crate::text::{Delimited, Marks, Notation};
 pub struct Square {
     /// Rows in the file's order, and columns in that same order.
     pub values: Array2<f64>,
+    /// Whether a corner cell such as `to\from` said that moves go from column to row. If so,
+    /// `values` is the transpose of what was written, so that they go from row to column.
+    pub transposed: bool,
     /// Distinct names for the states, if the file has any.
     pub labels: Option<Vec<String>>,
     /// Where the labels were, and what was left out.
@@ -68,10 +71,49 @@ fn is_number(cell: &str) -> bool {
     number(cell, &Notation::default(), &mut Marks::default(), 0).is_some()
 }
 
+/// The headings for where a move starts and where it ends.
+const ENDS: [[&str; 2]; 3] = [
+    ["from", "to"],
+    ["source", "target"],
+    ["origin", "destination"],
+];
+
+/// Whether the `corner` cell says that the rows are where moves end, as `to\from` and `to` do.
+fn has_ends_in_rows(corner: &str) -> bool {
+    let corner = corner.to_lowercase();
+    let words: Vec<_> = corner.split(['\\', '/']).map(str::trim).collect();
+    ENDS.iter()
+        .any(|&[from, to]| words == [to] || words == [to, from])
+}
+
+/// Refuses a list of moves, which with three rows would pass for a matrix under a header.
+fn check_not_list(text: &Delimited<'_>) -> Result<(), Error> {
+    let Some((top, below)) = text.sample().split_first() else {
+        return Ok(());
+    };
+    let is_heading = |name: &&str| {
+        let mut labels = below.iter().filter_map(|row| row.cells.first());
+        top.cells
+            .iter()
+            .any(|cell| cell.text.eq_ignore_ascii_case(name))
+            && !labels.any(|cell| cell.text.eq_ignore_ascii_case(name))
+    };
+    match ENDS.iter().find(|ends| ends.iter().all(is_heading)) {
+        None => Ok(()),
+        Some([from, to]) => {
+            let problem = format!(
+                "the columns {from:?} and {to:?} make this a list of moves; write it as a matrix with a row and a column for each state, or if these are states, label the rows too"
+            );
+            Err(Error::line(text.source(), top.line, problem))
+        }
+    }
+}
+
 /// Reads all of `text` as a matrix with row labels, a header, both or neither.
 pub(super) fn read(mut text: Delimited<'_>) -> Result<Square, Error> {
     let source = text.source().to_owned();
     text.skip_title(None);
+    check_not_list(&text)?;
     Grid::read(&mut text, &source)?.into_square(&text)
 }
 
@@ -212,7 +254,8 @@ impl<'a> Grid<'a> {
             return Err(Error::line(source, line, problem));
         }
         let header = headed.then(|| top[top.len() - states..].to_vec());
-        let (values, labels) = label(values, labelled.then_some(names), header)
+        let transposed = headed && top.len() > states && has_ends_in_rows(&top[0]);
+        let (mut values, labels) = label(values, labelled.then_some(names), header)
             .map_err(|why| Error::file(source, why))?;
         let mut reading = Reading::of("a square matrix");
         reading.add(match (headed, labelled) {
@@ -221,9 +264,14 @@ impl<'a> Grid<'a> {
             (false, true) => "labels in its first column",
             (false, false) => "no labels",
         });
+        if transposed {
+            values = values.t().as_standard_layout().into_owned();
+            reading.add(format!("the corner {}", excerpt(&top[0])));
+        }
         reading.leave_out(text.passed_over());
         Ok(Square {
             values,
+            transposed,
             labels,
             reading,
             notes,

@@ -90,6 +90,7 @@ fn read_array(input: Input<'_>, notation: &Notation) -> Result<Square, Error> {
     }
     Ok(Square {
         values,
+        transposed: false,
         labels: None,
         reading: Reading::of("a square array"),
         notes: Vec::new(),

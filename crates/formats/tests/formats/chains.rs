@@ -31,6 +31,10 @@ fn every_layout_gives_the_same_matrix() {
         ("a,.9,.1\nb,.5,.5\n", "ab"),
         ("a,b\na,.9,.1\nb,.5,.5\n", "ab"),
         ("from,B,A\na,.1,.9\nb,.5,.5\n", "ab"),
+        ("from\\to,a,b\na,.9,.1\nb,.5,.5\n", "ab"),
+        ("To \\ From,b,a\na,.5,.9\nb,.5,.1\n", "ab"),
+        ("to,a,b\na,.9,.5\nb,.1,.5\n", "ab"),
+        (",from,to\nfrom,.9,.1\nto,.5,.5\n", "fromto"),
         ("from,7,3\n3,.1,.9\n7,.5,.5\n", "37"),
         (",a,b\n0,.9,.1\n1,.5,.5\n", "ab"),
         ("Weather;;\n\n;a;b\na;0,9;0,1\nb;0,5;0,5\n;;\n", "ab"),
@@ -46,6 +50,7 @@ fn doubtful_matrices_are_refused() {
     for (text, cause) in [
         ("from,a,b\na,1,0\nc,0,1\n", "row \"c\" has no column"),
         ("from,a,b\na,1,0\n", "1 by 2"),
+        ("from,to,count\n1,2,5\n2,1,3\n2,2,4\n", "list of moves"),
         ("a,1,0\na,0,1\n", "two rows"),
         ("NA,.1\n.5,.5\n", "column 1 has \"NA\""),
         ("1,0\n,1\n", "write 0"),
