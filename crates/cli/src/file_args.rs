@@ -108,6 +108,7 @@ pub(crate) fn way_to_settle(choice: Choice) -> &'static str {
         }
         Choice::AsParameters => "if these are draws of a parameter, pass --as-parameters",
         Choice::Weights => "name the weights with --weights NAME, or pass --unweighted",
+        Choice::NoRowIndex => "if it holds the sources, pass --weights V3 or --unweighted",
         Choice::GraphForm => "pass --input matrix or --input edges",
         Choice::NoTotals => "if they are a state, pass --no-totals",
         Choice::Sequences => "for observed states, pass --input sequence",

@@ -92,6 +92,8 @@ pub enum Choice {
     AsParameters,
     /// `weights` in [`GraphOptions`](crate::GraphOptions).
     Weights,
+    /// `weights` in [`GraphOptions`](crate::GraphOptions), which if given says that the first column holds nodes.
+    NoRowIndex,
     /// `form` in [`GraphOptions`](crate::GraphOptions).
     GraphForm,
     /// `no_totals` in [`SquareOptions`](crate::SquareOptions).

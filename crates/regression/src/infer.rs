@@ -151,8 +151,11 @@ fn rows_to_fit(
     let used: Vec<_> = special.chain(roles.predictors.iter().copied()).collect();
     let mut kept = Kept::complete(table, &used, drop_missing)?;
     let mut dropped = vec![(table.rows() - kept.len(), "missing values")];
-    if let Some(totals) = table.row_of_totals() {
-        dropped.push((kept.retain(|row| row != totals), "holding the totals"));
+    if let Some(totals) = table.rows_of_totals() {
+        dropped.push((
+            kept.retain(|row| !totals.contains(&row)),
+            "holding the totals",
+        ));
     }
     if let Some(column) = roles.weights {
         let mut weights = kept.weights(table, &table.names()[column])?.into_iter();

@@ -99,6 +99,10 @@ impl Layout {
         }
         let rows = &text.sample()[usize::from(headed)..];
         let width = headings.as_ref().map_or(usual_width(rows), Vec::len).max(2);
+        if headings.is_none() && options.weights == Weights::Judged && may_have_row_index(rows) {
+            let problem = "the first column counts the rows, so the edges may be in the other two; if so, remove it or add the header \",source,target\"";
+            return Err(at_first(Fault::settled_by(Choice::NoRowIndex, problem)));
+        }
         let index = usize::from(
             headings
                 .as_ref()
@@ -228,6 +232,22 @@ pub(super) fn malformed(line: &str) -> String {
         "{} lacks the columns of the other edges; use one separator, give weights on all lines or none, and start notes with #",
         excerpt(line)
     )
+}
+
+/// Whether the first of three columns counts from 0 or 1, and the third could be numbered nodes as well as weights.
+fn may_have_row_index(rows: &[Shape]) -> bool {
+    let number = |row: &Shape, column: usize| row.cells.get(column)?.value.number();
+    let counts_from = |first: u32| {
+        rows.iter()
+            .zip(first..)
+            .all(|(row, place)| number(row, 0) == Some(place.into()))
+    };
+    let is_whole = |row| number(row, 2).is_some_and(|third| third.fract() == 0.0);
+    rows.len() > 3
+        && usual_width(rows) == 3
+        && (counts_from(0) || counts_from(1))
+        && rows.iter().all(is_whole)
+        && rows.iter().any(|row| number(row, 2) != number(&rows[0], 2))
 }
 
 fn opens_with_header(sample: &[Shape]) -> bool {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, Axis};
 use unicode_normalization::UnicodeNormalization;
 
 use super::cell::Cell;
@@ -14,8 +14,7 @@ use crate::error::{Choice, Error, Fault, excerpt};
 use crate::mapped::Mapped;
 use crate::matrix::Matrix;
 use crate::reading::Reading;
-use crate::text::{Decimal, Unit, is_row_index, thousands_note};
-use crate::totals::{is_sum_of_the_rest, is_total};
+use crate::text::{Decimal, Unit, is_compact_date, is_row_index, thousands_note};
 
 pub(super) fn numbered_name(column: usize) -> String {
     format!("V{}", column + 1)
@@ -231,7 +230,7 @@ impl Table {
     }
 
     /// What whoever uses `column` as numbers should be told, a sentence each: that a unit was
-    /// dropped, that a mark was taken for thousands, or that the numbers look like codes.
+    /// dropped, that a mark was taken for thousands, or that the numbers look like codes or dates.
     pub fn notes_on_numbers(&self, column: usize) -> Vec<String> {
         let Some(Column { writing, .. }) = self.columns.get(column) else {
             return Vec::new();
@@ -245,26 +244,26 @@ impl Table {
         let codes = (unit.is_none() && writing.spellings.has_leading_zeros()).then(|| {
             format!("{name} is read as numbers, though it has zeros in front as codes do.")
         });
-        [unit, thousands, codes].into_iter().flatten().collect()
+        let numbers = || {
+            self.values()
+                .index_axis_move(Axis(1), column)
+                .into_iter()
+                .filter(|cell| !cell.is_nan())
+        };
+        let are_dates = unit.is_none() && numbers().all(|&cell| is_compact_date(cell));
+        let dates = numbers().next().filter(|_| are_dates).map(|first| {
+            format!("{name} is read as plain numbers, though {first} and the rest look like dates; to count days, write them as in 2024-01-31.")
+        });
+        [unit, thousands, codes, dates]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Whether `column` only names the rows: it comes first, and has no name or one that pandas or R
     /// give such a column.
     pub fn is_row_index(&self, column: usize) -> bool {
         column == 0 && self.names.first().is_some_and(|name| is_row_index(name))
-    }
-
-    /// The last row, if it holds totals: a cell says so, and a number is the sum of those above it.
-    pub fn row_of_totals(&self) -> Option<usize> {
-        let last = self.rows().checked_sub(1).filter(|&last| last > 1)?;
-        let columns = || 0..self.names.len();
-        let says_so =
-            |column| matches!(self.cell(last, column), Cell::Text(text) if is_total(text));
-        let is_sum = |column| {
-            self.values()[[last, column]] != 0.0
-                && is_sum_of_the_rest(self.values().column(column), last)
-        };
-        (columns().any(says_so) && columns().any(is_sum)).then_some(last)
     }
 
     /// Starts the line that says how the table was read: its rows, and the title that was left out.

@@ -12,6 +12,7 @@ mod read;
 mod rows;
 mod sidecar;
 mod spelling;
+mod totals;
 
 pub use cell::Cell;
 pub use contents::Table;

@@ -54,6 +54,15 @@ pub(crate) fn days(text: &str) -> Option<f64> {
     Some(days + seconds / SECONDS_A_DAY)
 }
 
+/// Whether `number` spells a day from 1900 to 2099, as 20240131 does.
+pub(crate) fn is_compact_date(number: f64) -> bool {
+    let digits = number as u32;
+    (19e6..21e6).contains(&number)
+        && number.fract() == 0.0
+        && NaiveDate::from_ymd_opt((digits / 10_000) as i32, digits / 100 % 100, digits % 100)
+            .is_some()
+}
+
 /// Whether `text` is three groups of digits, or two and a month's name, as dates are in any
 /// country's order.
 pub fn resembles_date(text: &str) -> bool {

@@ -22,7 +22,7 @@ pub(crate) use delimited::{Content, Delimited, words};
 pub use likeness::{folded, note_on_look_alikes};
 pub(crate) use marks::{Marks, Witness, thousands_note};
 pub use measure::{Unit, resembles_date};
-pub(crate) use measure::{days, without_unit};
+pub(crate) use measure::{days, is_compact_date, without_unit};
 pub(crate) use notation::{Mark, Notation, Value};
 pub(crate) use number::{Form, Forms, Leading, whole_number};
 pub(crate) use opening::is_row_index;

@@ -345,3 +345,30 @@ fn points_beside_whole_numbers_that_suit_thousands_are_refused() {
         assert_eq!(table.cell(0, 0), Cell::Number(first));
     }
 }
+
+#[test]
+fn totals_are_found_at_either_end_with_or_without_a_name() {
+    let body = "a,3,20\nb,4,10\nc,2,30\nd,3,20\n";
+    for (above, below, rows) in [
+        ("", ",12,80\n", Some(4..5)),
+        ("", "Gesamt,12,80\n", Some(4..5)),
+        ("Total,12,80\n", "", Some(0..1)),
+        ("", "Total,12,80\nAverage,3,20\n", Some(4..6)),
+        ("", "Mean,3,20\nTotal,12,80\n", Some(4..6)),
+        ("", "Average,3,20\n", None),
+        ("", "e,12,50\n", None),
+    ] {
+        let table = read(&format!("id,x,y\n{above}{body}{below}"));
+        assert_eq!(table.rows_of_totals(), rows, "{above}{below}");
+    }
+    let doubling = (0..12).map(|k| format!("{},{}\n", 1 << k, 3 << k));
+    let table = read(&format!("x,y\n{}", String::from_iter(doubling)));
+    assert_eq!(table.rows_of_totals(), None);
+}
+
+#[test]
+fn dates_without_hyphens_are_noted() {
+    let table = read("day,sum\n20231120,20231120\n20240229,20231131\n");
+    assert!(table.notes_on_numbers(0)[0].contains("look like dates"));
+    assert!(table.notes_on_numbers(1).is_empty());
+}

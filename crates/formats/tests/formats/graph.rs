@@ -57,6 +57,28 @@ fn lists_are_read_as_people_save_them() {
 }
 
 #[test]
+fn a_row_index_without_a_header_does_not_pass_for_the_sources() {
+    let rows = "0,1,2\n1,2,3\n2,3,1\n3,1,3\n";
+    let doubt = read_graph(file(rows).path(), &GraphOptions::default()).unwrap_err();
+    assert_eq!(doubt.choice(), Some(Choice::NoRowIndex));
+    for header in [",source,target", ",0,1"] {
+        let graph = read(format!("{header}\n{rows}")).unwrap();
+        assert_eq!((graph.labels.concat(), graph.weights), ("123".into(), None));
+    }
+    let weighted = GraphOptions {
+        weights: Weights::Named("V3".into()),
+        ..Default::default()
+    };
+    assert!(
+        read_graph(file(rows).path(), &weighted)
+            .unwrap()
+            .weights
+            .is_some()
+    );
+    assert!(read("0,1,.5\n1,2,3\n2,3,1\n3,1,3\n").is_ok());
+}
+
+#[test]
 fn faults_are_named() {
     for (text, cause) in [
         ("# nothing".into(), "no edges"),
