@@ -85,7 +85,12 @@ fn carry_out(
     let prepared = source.prepare(session.folder().is_some())?;
     session.describe(&source)?;
     if leads(ranks) {
-        session.aside(|| prepared.model.notes().iter().for_each(|line| note(line)));
+        let notes = prepared.model.notes();
+        session.aside(|| {
+            notes
+                .iter()
+                .for_each(|line| note(&crate::hints::with_flag(line)))
+        });
     }
     let sampled = session.sample(&prepared.model);
     if let Err(changed) = prepared.check_unchanged() {

@@ -1,6 +1,7 @@
 //! The flag or command that leads out of a library's error. Libraries name causes, and know no flags.
 
 use inference::{Conflict, Error};
+use regression::Choice;
 
 /// What to add to the message of `error`.
 pub(crate) fn way_out(error: &anyhow::Error) -> Option<String> {
@@ -9,6 +10,7 @@ pub(crate) fn way_out(error: &anyhow::Error) -> Option<String> {
     }
     match error.downcast_ref() {
         Some(regression::Error::Table(error)) => of_file(error),
+        Some(regression::Error::Unsettled { choice, .. }) => Some(of_model(*choice).into()),
         Some(regression::Error::Changed(_)) => {
             Some("restore it, name its copy with --table, or fit again with --force".into())
         }
@@ -19,6 +21,37 @@ pub(crate) fn way_out(error: &anyhow::Error) -> Option<String> {
 
 fn of_file(error: &formats::Error) -> Option<String> {
     Some(crate::file_args::way_to_settle(error.choice()?).into())
+}
+
+/// A model's `note`, with any flag that answers it.
+pub(crate) fn with_flag(note: &str) -> String {
+    match Choice::of_note(note) {
+        Some(choice) => format!("{}; {}.", note.trim_end_matches('.'), of_model(choice)),
+        None => note.into(),
+    }
+}
+
+fn of_model(choice: Choice) -> &'static str {
+    match choice {
+        Choice::Family => "see --family",
+        Choice::LinearOrCategorical => "use --family linear, or name it in --categorical",
+        Choice::Categorical => "to keep them apart, name the column in --categorical",
+        Choice::NotCategorical => "take it out of --categorical",
+        Choice::MissingOrCategorical => {
+            "list any mark of a gap in --missing, or name a category in --categorical"
+        }
+        Choice::Weights => "name their column with --weights",
+        Choice::Exposure => "see --exposure",
+        Choice::NoExposure => "leave out --exposure",
+        Choice::Exclude => "to leave it out, name it in --exclude",
+        Choice::DropMissing => "to drop them, pass --drop-missing",
+        Choice::Missing => {
+            "if so, list only the true marks of a missing cell in --missing, or pass --missing ''"
+        }
+        Choice::DropMissingOrMissing => {
+            "pass --drop-missing to drop the rows, or list only the true marks of a missing cell in --missing ('' for none)"
+        }
+    }
 }
 
 fn of_fit(error: &Error) -> Option<String> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::codes::{Level, codes};
 use crate::rows::{Kept, numbers};
-use crate::{Error, Family, Response};
+use crate::{Choice, Error, Family, Response};
 
 /// A column that explains the response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -216,10 +216,13 @@ impl Encoding {
                 |y| y.abs() <= 1e100,
             ),
             Response::Count => {
-                let rule = "a count must be a whole number from 0 to 1e15 (for a rate, give the count and --exposure)";
+                let rule = "a count must be a whole number from 0 to 1e15 (for a rate, give the count and an exposure)";
+                // A cell that is no number has a way out of its own.
+                kept.check_numeric(table, table.find(name)?)?;
                 numbers(table, kept, name, rule, |y| {
                     (0.0..=1e15).contains(&y) && y.fract() == 0.0
                 })
+                .map_err(|error| error.settled_by(Choice::Exposure))
             }
         }
     }

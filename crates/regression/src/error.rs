@@ -15,6 +15,14 @@ pub enum Error {
         /// What is wrong, and the way out.
         cause: String,
     },
+    /// The table or the options are refused, but another choice of options may be accepted.
+    #[error("{problem}")]
+    Unsettled {
+        /// The place and the cause.
+        problem: String,
+        /// What settles it.
+        choice: Choice,
+    },
     /// The options make no sense, or ask for more than the limits allow.
     #[error("{0}")]
     Options(String),
@@ -28,6 +36,47 @@ pub enum Error {
     #[error(transparent)]
     Fit(#[from] inference::Error),
 }
+
+/// The option that settles an [`Error::Unsettled`]. A program maps each to its own flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// `family` in [`Spec`](crate::Spec).
+    Family,
+    /// `family`, set to linear, or `categorical`.
+    LinearOrCategorical,
+    /// `categorical`, with the column.
+    Categorical,
+    /// `categorical`, without the column.
+    NotCategorical,
+    /// `missing` in [`formats::Conventions`], or `categorical`.
+    MissingOrCategorical,
+    /// `weights`.
+    Weights,
+    /// `exposure`, set to a column.
+    Exposure,
+    /// `exposure`, left out.
+    NoExposure,
+    /// `exclude`.
+    Exclude,
+    /// `drop_missing`.
+    DropMissing,
+    /// `missing` in [`formats::Conventions`], without a text that is a level.
+    Missing,
+    /// Either of the last two.
+    DropMissingOrMissing,
+}
+
+impl Choice {
+    /// The option that would answer one of a model's [notes](crate::Regression::notes), if one would.
+    pub fn of_note(note: &str) -> Option<Self> {
+        note.trim_end_matches('.')
+            .ends_with(MAY_BE_LEVEL)
+            .then_some(Self::Missing)
+    }
+}
+
+/// What is said of a text such as `NA` in a column of other texts.
+pub(crate) const MAY_BE_LEVEL: &str = "is taken for a missing cell, but may be a level";
 
 /// The first few of `items` in quotes, and how many more there are.
 pub(crate) fn list(items: impl IntoIterator<Item: std::fmt::Display>) -> String {
@@ -49,6 +98,25 @@ pub(crate) fn list(items: impl IntoIterator<Item: std::fmt::Display>) -> String 
 }
 
 impl Error {
+    /// The model's option that would settle this error, if one would. For [`Error::Table`], see
+    /// [`formats::Error::choice`].
+    pub fn choice(&self) -> Option<Choice> {
+        match self {
+            Self::Unsettled { choice, .. } => Some(*choice),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn settled_by(self, choice: impl Into<Option<Choice>>) -> Self {
+        match choice.into() {
+            Some(choice) => Self::Unsettled {
+                problem: self.to_string(),
+                choice,
+            },
+            None => self,
+        }
+    }
+
     pub(crate) fn at(table: &formats::Table, row: usize, problem: String) -> Self {
         Self::Table(formats::Error::At {
             file: table.source().into(),

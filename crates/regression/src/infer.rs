@@ -7,9 +7,9 @@ use formats::Table;
 use crate::codes::Level;
 use crate::error::list;
 use crate::levels::Census;
-use crate::rows::{Kept, how_to_keep};
+use crate::rows::{Kept, doubt_about_gaps};
 use crate::spec::Roles;
-use crate::{Encoding, Error, Predictor, Response, Spec};
+use crate::{Choice, Encoding, Error, Predictor, Response, Spec};
 
 /// The curvature at the mode is a dense matrix of this order.
 const MAX_PARAMETERS: usize = 4000;
@@ -85,16 +85,22 @@ impl Encoding {
                     .as_ref()
                     .is_some_and(|levels| levels.len() == rows)
         });
-        let cause = match identifier {
-            Some(Predictor { name, .. }) if self.weights.is_none() => format!(
-                "column {name:?} has another level in every row, so it names the rows and cannot explain them; leave it out with --exclude"
+        let (cause, choice) = match identifier {
+            Some(Predictor { name, .. }) if self.weights.is_none() => (
+                format!(
+                    "column {name:?} has another level in every row, so it names the rows and cannot explain them"
+                ),
+                Some(Choice::Exclude),
             ),
-            _ if count > MAX_PARAMETERS => format!(
-                "the model would have {count} parameters, but at most {MAX_PARAMETERS} are allowed; use fewer predictors, levels or classes"
+            _ if count > MAX_PARAMETERS => (
+                format!(
+                    "the model would have {count} parameters, but at most {MAX_PARAMETERS} are allowed; use fewer predictors, levels or classes"
+                ),
+                None,
             ),
             _ => return Ok(()),
         };
-        Err(Error::data(table, cause))
+        Err(Error::data(table, cause).settled_by(choice))
     }
 
     /// Names the parameters, once the predictors are final.
@@ -176,7 +182,7 @@ fn rows_to_fit(
     for &column in &used {
         let name = &table.names()[column];
         notes.extend(
-            how_to_keep(table, column)
+            doubt_about_gaps(table, column)
                 .map(|advice| format!("Some dropped rows lack {name:?}; {advice}.")),
         );
     }

@@ -7,7 +7,7 @@ use formats::{Cell, Label, Table, Unit, folded, note_on_look_alikes, resembles_d
 use crate::codes::{FewKeys, Level, keys};
 use crate::error::list;
 use crate::rows::{Kept, MAX_LEVELS, too_many_levels, unread};
-use crate::{Error, Family, Response};
+use crate::{Choice, Error, Family, Response};
 
 /// Texts that start with a digit may be this many ranks or bands. More are likely measurements.
 const MAX_BANDS: usize = 20;
@@ -136,20 +136,27 @@ impl<'a> Census<'a> {
             )?
         };
         let fractional = self.numbers.iter().any(|number| number.0.fract() != 0.0);
-        let cause = match classes.len() {
-            0 | 1 => format!(
-                "the response needs at least two values, but {name:?} is the same in every row"
+        let (cause, choice) = match classes.len() {
+            0 | 1 => (
+                format!(
+                    "the response needs at least two values, but {name:?} is the same in every row"
+                ),
+                None,
             ),
-            3.. if logistic => format!(
-                "a logistic response has two values, but {name:?} has {}; recode it, or choose another --family such as softmax or linear",
-                list(&classes)
+            3.. if logistic => (
+                format!(
+                    "a logistic response has two values, but {name:?} has {}; recode it, or choose another family such as softmax or linear",
+                    list(&classes)
+                ),
+                Some(Choice::Family),
             ),
-            3.. if fractional && !declared => format!(
-                "{name:?} has fractions, which look like measurements and not classes; use --family linear, or name it in --categorical"
+            3.. if fractional && !declared => (
+                format!("{name:?} has fractions, which look like measurements and not classes"),
+                Some(Choice::LinearOrCategorical),
             ),
             _ => return Ok(classes),
         };
-        Err(Error::data(self.table, cause))
+        Err(Error::data(self.table, cause).settled_by(choice))
     }
 
     /// Shares of successes are not the two values of an event, even if there are only two.
@@ -161,10 +168,10 @@ impl<'a> Census<'a> {
             return Ok(());
         }
         let cause = format!(
-            "{:?} holds shares, which call for the binomial family and not for two values; to fit that model, give each row twice, with 1 and with 0, and the numbers of successes and of failures as --weights",
+            "{:?} holds shares, which call for the binomial family and not for two values; to fit that model, give each row twice, with 1 and with 0, and the numbers of successes and of failures as weights",
             self.name()
         );
-        Err(Error::data(self.table, cause))
+        Err(Error::data(self.table, cause).settled_by(Choice::Weights))
     }
 
     /// Texts among mostly numbers are more likely slips than levels.
@@ -177,10 +184,11 @@ impl<'a> Census<'a> {
             Some(first) if numeric => {
                 let (name, texts) = (self.name(), list(strays.iter().map(|stray| &stray.text)));
                 let cause = format!(
-                    "column {name:?} holds numbers, but also the text {texts} (in {text_cells} of {} rows); correct those cells or list them in --missing, leave the column out, or name it in --categorical",
+                    "column {name:?} holds numbers, but also the text {texts} (in {text_cells} of {} rows); correct those cells or leave the column out",
                     self.rows
                 );
-                Err(Error::at(self.table, first.row, cause))
+                Err(Error::at(self.table, first.row, cause)
+                    .settled_by(Choice::MissingOrCategorical))
             }
             _ => Ok(()),
         }
@@ -231,10 +239,11 @@ impl<'a> Census<'a> {
             .find(|other| words(&other.text) != words(&texts[0].text));
         let shown = list([texts[0]].iter().chain(odd).map(|text| &text.text));
         let cause = format!(
-            "column {:?} looks like {what}, but has {shown}; {advice} and list any mark of a gap in --missing, leave the column out, or name it in --categorical",
+            "column {:?} looks like {what}, but has {shown}; {advice}, or leave the column out",
             self.name()
         );
-        Err(Error::at(self.table, odd.unwrap_or(&texts[0]).row, cause))
+        Err(Error::at(self.table, odd.unwrap_or(&texts[0]).row, cause)
+            .settled_by(Choice::MissingOrCategorical))
     }
 
     /// The groups of texts that differ only in case, width or the kind of space.
@@ -259,9 +268,9 @@ impl<'a> Census<'a> {
                 Err(Error::data(
                     self.table,
                     format!(
-                        "column {name:?} has {group}, which differ only in case; spell them alike, or name the column in --categorical to keep them apart"
+                        "column {name:?} has {group}, which differ only in case; spell them alike unless they are different levels"
                     ),
-                ))
+                ).settled_by(Choice::Categorical))
             }
         }
     }

@@ -42,7 +42,7 @@ mod subject;
 pub use codes::Level;
 pub use demo::simulate_table;
 pub use encoding::{Encoding, Predictor};
-pub use error::Error;
+pub use error::{Choice, Error};
 pub use families::{Family, Response};
 pub use inference::{
     Fit, GradientKind, Journal, Options as FitOptions, Order, Precondition, Sampler, Snapshot,

@@ -2,7 +2,7 @@
 
 use formats::{Cell, Table};
 
-use crate::Error;
+use crate::error::{Choice, Error, MAY_BE_LEVEL};
 
 /// The most levels that a category may have.
 pub(crate) const MAX_LEVELS: usize = 1000;
@@ -44,19 +44,27 @@ impl Kept {
                     (0..rows).filter(|&row| gap(row).is_none()).collect(),
                 ));
             }
-            (false, false) => format!(
-                "fill it in, leave the column out, or pass --drop-missing to drop {count} of {rows} rows"
-            ),
+            (false, false) => {
+                format!("fill it in, leave the column out, or drop {count} of {rows} rows")
+            }
             (true, _) => {
                 "no row is complete, so leave out the columns that are mostly empty".into()
             }
         };
-        let keep = how_to_keep(table, column).map_or(String::new(), |advice| format!("; {advice}"));
+        let keep = doubt_about_gaps(table, column);
+        let choice = match (count < rows, keep.is_some()) {
+            (true, true) => Some(Choice::DropMissingOrMissing),
+            (true, false) => Some(Choice::DropMissing),
+            (false, true) => Some(Choice::Missing),
+            (false, false) => None,
+        };
+        let keep = keep.map_or(String::new(), |advice| format!("; {advice}"));
         Err(Error::at(
             table,
             row,
             format!("column {name:?} has a missing value; {way_out}{keep}"),
-        ))
+        )
+        .settled_by(choice))
     }
 
     /// Keeps only the rows that are `wanted`, and gives how many others there were.
@@ -154,11 +162,11 @@ pub(crate) fn numbers(
     }
 }
 
-/// How to keep a text such as `NA` that was taken for a missing cell, if `column` has texts that it could be one of.
-pub(crate) fn how_to_keep(table: &Table, column: usize) -> Option<String> {
+/// The doubt about a text such as `NA` that was taken for a missing cell, if `column` has texts that it could be one of.
+pub(crate) fn doubt_about_gaps(table: &Table, column: usize) -> Option<String> {
     let mark = table.missing_text(column)?;
     let has_text = (0..table.rows()).any(|row| matches!(table.cell(row, column), Cell::Text(_)));
-    has_text.then(|| format!("if {mark:?} is a level, list only the true marks of a missing cell in --missing, or pass --missing ''"))
+    has_text.then(|| format!("{mark:?} {MAY_BE_LEVEL}"))
 }
 
 /// Why `column` has a cell with no label: too many texts, or numbers that the reader gave up on.
@@ -176,7 +184,7 @@ pub(crate) fn too_many_levels(table: &Table, column: usize) -> Error {
     Error::data(
         table,
         format!(
-            "column {name:?} has more than {MAX_LEVELS} levels or 1 MB of them, too many for a category; group them, or leave it out with --exclude"
+            "column {name:?} has more than {MAX_LEVELS} levels or 1 MB of them, too many for a category; group them, or leave it out"
         ),
-    )
+    ).settled_by(Choice::Exclude)
 }

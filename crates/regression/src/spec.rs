@@ -3,7 +3,7 @@
 use formats::Table;
 use serde::{Deserialize, Serialize};
 
-use crate::{DefaultPriors, Error, Family};
+use crate::{Choice, DefaultPriors, Error, Family};
 
 /// The model's likelihood, the roles of the table's columns, and the prior.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,8 +59,8 @@ impl Spec {
     /// If there is an exposure but the response is no count.
     pub fn check(&self) -> Result<(), Error> {
         if self.exposure.is_some() && !self.family.is_count() {
-            let cause = "--exposure applies to the poisson and negative-binomial families only";
-            return Err(Error::Options(cause.into()));
+            let cause = "an exposure applies to the poisson and negative-binomial families only";
+            return Err(Error::Options(cause.into()).settled_by(Choice::NoExposure));
         }
         Ok(())
     }
@@ -127,10 +127,11 @@ impl Spec {
             return Err(Error::data(
                 table,
                 format!(
-                    "--categorical names {:?}, which is not a predictor",
+                    "{:?} is declared a category, but is not a predictor",
                     names[column]
                 ),
-            ));
+            )
+            .settled_by(Choice::NotCategorical));
         }
         Ok(Roles {
             response,

@@ -255,3 +255,32 @@ fn a_matrix_that_is_rewritten_during_a_fit_gives_no_result() {
     assert_eq!(fit.wait().unwrap().code(), Some(1));
     assert!(!folder.0.path().join("run/summary.json").exists());
 }
+
+#[test]
+fn the_program_adds_the_flag_to_a_refusal_of_the_model() {
+    let folder = Folder::new();
+    let ids: String = (0..25).map(|k| format!("{k},id{k}\n")).collect();
+    for (rows, flags, named) in [
+        ("0,1\n1,2\n2,3\n", "logistic", "--family"),
+        ("0.5,1\n1,2\n2,3\n", "softmax", "--family linear"),
+        ("0.2,1\n0.6,2\n", "logistic", "--weights"),
+        ("0,1\n1,<2\n2,3\n", "linear", "--categorical"),
+        ("0,AA\n1,Aa\n2,aa\n", "linear", "--categorical"),
+        ("0,1\n1,2\n", "linear --categorical y", "--categorical"),
+        ("0.5,1\n1,2\n", "poisson", "--exposure"),
+        ("0,1\n1,2\n", "linear --exposure x", "--exposure"),
+        ("0,1\n1,NA\n2,3\n", "linear", "--drop-missing"),
+        ("0,a\n1,NA\n2,b\n", "linear", "--missing"),
+        (
+            "0,a\n1,NA\n2,b\n1,a\n5,b\n",
+            "linear --drop-missing",
+            "--missing",
+        ),
+        (&ids, "linear", "--exclude"),
+    ] {
+        std::fs::write(folder.0.path().join("m.csv"), format!("y,x\n{rows}")).unwrap();
+        let run = folder.run(&format!("fit m.csv --response y --seed 1 --family {flags}"));
+        let said = String::from_utf8_lossy(&run.get_output().stderr);
+        assert!(said.contains(named), "{flags}: {said}");
+    }
+}

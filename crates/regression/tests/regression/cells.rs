@@ -1,8 +1,8 @@
 //! Cells that are easily misread: units, dates, codes, marks of a gap, and shares.
 
-use regression::{Family, FitOptions, Regression, Spec};
+use regression::{Choice, Family, FitOptions, Regression, Spec};
 
-use crate::{build, refusal};
+use crate::{build, choice, refusal};
 
 /// Forty rows of a response `y` and a column `x` of `cell`s.
 fn table(cell: impl Fn(usize) -> String) -> String {
@@ -178,9 +178,10 @@ fn text_that_is_mostly_digits_is_never_silently_a_category() {
         (cycling(&["5 Jan 2024", "6 Jan 2024"]), "2024-01-31"),
     ] {
         let message = refusal(&csv, &logistic());
-        assert!(
-            message.contains(words) && message.contains("--categorical"),
-            "{message}"
+        assert!(message.contains(words), "{message}");
+        assert_eq!(
+            choice(&csv, &logistic()),
+            Some(Choice::MissingOrCategorical)
         );
     }
     for cells in [["18-24", "25-34"], ["A11", "A12"], ["1st", "2nd"]] {
@@ -192,7 +193,10 @@ fn text_that_is_mostly_digits_is_never_silently_a_category() {
 fn a_mark_of_a_gap_is_no_level() {
     for mark in [".", "<NA>", "\\N", "null", "NA"] {
         let csv = cycling(&["a", "b", mark]);
-        assert!(refusal(&csv, &logistic()).contains("--missing"));
+        assert_eq!(
+            choice(&csv, &logistic()),
+            Some(Choice::DropMissingOrMissing)
+        );
         let dropping = Spec {
             drop_missing: true,
             ..logistic()
@@ -202,7 +206,8 @@ fn a_mark_of_a_gap_is_no_level() {
             (model.names().join(" "), model.rows()),
             ("intercept x[b]".into(), 27)
         );
-        assert!(notes(&model).contains("--missing"));
+        let mut choices = model.notes().iter().map(|note| Choice::of_note(note));
+        assert!(choices.any(|choice| choice == Some(Choice::Missing)));
     }
 }
 

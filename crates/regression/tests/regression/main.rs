@@ -24,6 +24,13 @@ fn refusal(csv: &str, spec: &Spec) -> String {
     build(csv, spec).map(drop).unwrap_err().to_string()
 }
 
+/// The option that would settle a refusal, whose own words name no flag.
+fn choice(csv: &str, spec: &Spec) -> Option<regression::Choice> {
+    let error = build(csv, spec).map(drop).unwrap_err();
+    assert!(!error.to_string().contains("--"), "{error}");
+    error.choice()
+}
+
 /// The columns of `values` as `y`, `x1`, `x2`, ...
 fn table(values: Array2<f64>) -> formats::Table {
     let names = (0..values.ncols()).map(|j| if j == 0 { "y".into() } else { format!("x{j}") });
