@@ -26,6 +26,9 @@ struct Grid<'a> {
 
 pub(super) fn histories(cells: &Cells, header: Option<bool>) -> Result<Histories, Fault> {
     let mut grid = Grid::of(cells, header);
+    if grid.is_list_of_moves() {
+        return Err("this is a list of moves with their counts, and holds no histories; write it as a matrix of counts".into());
+    }
     let had_index = grid.drop_spare_index();
     let mut histories = if grid.time_runs_down() {
         grid.by_column()?
@@ -104,6 +107,18 @@ impl<'a> Grid<'a> {
             }
         }
         is_spare
+    }
+
+    fn is_list_of_moves(&self) -> bool {
+        let has = |names: &[&str]| {
+            self.header
+                .into_iter()
+                .flatten()
+                .any(|&code| self.cells.is_among(code, names))
+        };
+        has(&["from", "source"])
+            && has(&["to", "target"])
+            && has(&["count", "n", "freq", "frequency", "weight"])
     }
 
     fn time_runs_down(&self) -> bool {

@@ -133,6 +133,8 @@ fn every_layout_gives_its_runs() {
     }
     let doubt = sequences("weather\nsun\nrain\nsun\n").unwrap_err();
     assert_eq!(doubt.choice(), Some(Choice::HeaderOrLetters));
+    let list = sequences("from,to,count\n1,2,2\n2,1,1\n2,2,1\n").unwrap_err();
+    assert!(list.to_string().contains("list of moves"));
     assert!(sequences("id,time,state\n1,1,a\n1,2,b\n").is_err());
 }
 
