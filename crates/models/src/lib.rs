@@ -38,5 +38,5 @@ pub use likelihood::{
     Terms,
 };
 pub use network::Network;
-pub use scaling::Scaling;
+pub use scaling::{Difference, Scaling};
 pub use simulate::Simulated;

@@ -1,6 +1,6 @@
 //! The coordinates in which a regression is sampled.
 
-use ndarray::Array2;
+use ndarray::{Array2, aview_mut1, aview1};
 use serde::{Deserialize, Serialize};
 
 use crate::ColumnSummary;
@@ -19,6 +19,21 @@ pub struct Scaling {
     unit: f64,
     /// What was taken from the responses, and so goes back into the raw intercept.
     shift: f64,
+    #[serde(default)]
+    differences: Vec<Difference>,
+}
+
+/// Says that a design holds a predictor less a combination of others.
+///
+/// Sums of products cannot tell a predictor from others that give all but a millionth of it. What they leave of it
+/// makes the same model, and loses no digits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    /// The place of its coefficient.
+    pub place: usize,
+    /// For each place, how much of that predictor as it first was has been taken away. The intercept's is a constant.
+    /// It is 0 at the predictor's own place, and at those of later differences.
+    pub shares: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +60,7 @@ impl Scaling {
             origin: 0.0,
             unit: 1.0,
             shift: 0.0,
+            differences: Vec::new(),
         }
     }
 
@@ -101,6 +117,42 @@ impl Scaling {
     /// gets it back.
     pub fn with_shift(self, shift: f64) -> Self {
         Self { shift, ..self }
+    }
+
+    /// Says that the design holds `differences`. The raw coefficients remain those of the predictors as they were.
+    ///
+    /// # Panics
+    /// Unless each has one of the places, and a share for all of them.
+    pub fn with_differences(self, differences: Vec<Difference>) -> Self {
+        let size = self.dimension();
+        assert!(
+            differences
+                .iter()
+                .all(|each| each.place < size && each.shares.len() == size)
+        );
+        Self {
+            differences,
+            ..self
+        }
+    }
+
+    /// Turns coefficients of the design's columns into raw ones.
+    fn undo_differences(&self, coefficients: &mut [f64]) {
+        for Difference { place, shares } in &self.differences {
+            let own = coefficients[*place];
+            aview_mut1(coefficients).scaled_add(-own, &aview1(shares));
+        }
+    }
+
+    /// Adds to `gradient`, which is with respect to θ, one that is with respect to the raw coefficients.
+    pub(crate) fn add_from_raw(&self, by_raw: &[f64], gradient: &mut [f64]) {
+        let mut by_columns = std::borrow::Cow::from(by_raw);
+        for Difference { place, shares } in self.differences.iter().rev() {
+            let through_others = aview1(shares).dot(&aview1(&by_columns));
+            by_columns.to_mut()[*place] -= through_others;
+        }
+        let (constant, slopes) = by_columns.split_at(usize::from(self.intercept));
+        self.add_pulled_back(constant.iter().sum(), |place, _| slopes[place], gradient);
     }
 
     /// Whether the first coefficient is an intercept.
@@ -196,12 +248,14 @@ impl Scaling {
             intercept -= *slope * term.centre;
         }
         raw_constant.fill(intercept);
+        self.undo_differences(raw);
     }
 
     /// Writes the raw coefficients β for `theta`.
     pub(crate) fn to_raw(&self, theta: &[f64], raw: &mut [f64]) {
         let (constant, slopes) = raw.split_at_mut(usize::from(self.intercept));
         constant.fill(self.each_slope(theta, |place, _, slope| slopes[place] = slope) + self.shift);
+        self.undo_differences(raw);
     }
 
     /// ∂θ / ∂β.
@@ -211,6 +265,10 @@ impl Scaling {
             // Without an intercept the centres are 0, so the first row gains nothing.
             matrix[[0, j]] = term.centre / self.unit;
             matrix[[j, j]] = term.factor.recip();
+        }
+        for Difference { place, shares } in &self.differences {
+            let through_others = matrix.dot(&aview1(shares));
+            matrix.column_mut(*place).scaled_add(1.0, &through_others);
         }
         matrix
     }

@@ -16,7 +16,7 @@ use ndarray::Array2;
 
 use crate::{Error, Potential};
 pub use minimum::Minimum;
-use search::search;
+use search::{Plateau, search};
 pub(crate) use subset::Subset;
 use subset::importance;
 
@@ -81,17 +81,36 @@ impl Laplace {
         start: &[f64],
         passes: u64,
     ) -> Result<Self, Error> {
+        Self::look(potential, start, passes, Plateau::Refuse)
+    }
+
+    /// As [`find`](Self::find), for a potential that is known to have a minimum, as a regression with a proper prior
+    /// does. It goes on where U seems to level off, as it does while the pull of one far row fades.
+    ///
+    /// # Errors
+    /// As [`find`](Self::find).
+    pub fn find_proper(potential: &dyn Potential, start: &[f64]) -> Result<Self, Error> {
+        Self::look(potential, start, u64::MAX, Plateau::Cross)
+    }
+
+    fn look(
+        potential: &dyn Potential,
+        start: &[f64],
+        passes: u64,
+        plateau: Plateau,
+    ) -> Result<Self, Error> {
         let _span = tracing::debug_span!("find_mode").entered();
         StepError::check_dimension(Some(potential.dimension()), start.len())?;
         // The samples only steer the search, so they need no seed of the user's.
         let mut rng = Stream::substream(0, 0, u32::MAX);
         let sample = (SAMPLE_ROWS * start.len()).max(SMALLEST_SAMPLE);
         if potential.rows() > 4 * sample
-            && let Ok(found) = Self::by_samples(potential, start, sample as f64, passes, &mut rng)
+            && let Ok(found) =
+                Self::by_samples(potential, start, sample as f64, passes, plateau, &mut rng)
         {
             return Ok(found);
         }
-        search(potential, potential, start, passes, &mut rng)
+        search(potential, potential, start, passes, plateau, &mut rng)
     }
 
     fn by_samples(
@@ -99,14 +118,15 @@ impl Laplace {
         start: &[f64],
         sample: f64,
         passes: u64,
+        plateau: Plateau,
         rng: &mut Stream,
     ) -> Result<Self, Error> {
         let even = Subset::draw(potential, |_| sample / potential.rows() as f64, rng);
-        let rough = search(&even, &even, start, passes.saturating_mul(4), rng)?;
+        let rough = search(&even, &even, start, passes.saturating_mul(4), plateau, rng)?;
         let (mut sizes, first_look) = rough.measure_all(potential, rng);
         let chances = importance(sizes.clone());
         let chosen = Subset::draw(potential, |row| sample * chances[row], rng);
-        let mut found = search(potential, &chosen, &rough.mode, passes, rng)?;
+        let mut found = search(potential, &chosen, &rough.mode, passes, plateau, rng)?;
         // The rough guess was worst for rare rows, which are the ones that it found important.
         let heavy: Vec<usize> = (0..sizes.len())
             .filter(|&row| chances[row] * sizes.len() as f64 > 8.0)

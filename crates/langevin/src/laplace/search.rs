@@ -14,6 +14,15 @@ use crate::{Error, Potential};
 const TOLERANCE: f64 = 1e-3;
 const MAX_ROUNDS: u64 = 50;
 
+/// What to make of a place where U has all but levelled off, and does not rise again just beyond.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Plateau {
+    /// It may go on for ever, so there is no mode.
+    Refuse,
+    /// A mode is known to lie further on.
+    Cross,
+}
+
 /// Follows the gradient of `potential` with the curvature of `proxy`, which may be a sample of its rows.
 ///
 /// It gives up before work that would take more than `budget` passes over `potential` in all.
@@ -22,6 +31,7 @@ pub(super) fn search(
     proxy: &dyn Potential,
     start: &[f64],
     budget: u64,
+    plateau: Plateau,
     rng: &mut Stream,
 ) -> Result<Laplace, Error> {
     let passes = Cell::new(0);
@@ -65,11 +75,13 @@ pub(super) fn search(
             .or_else(|| hessian.as_ref().map(curvature::ridged_metric))
             .unwrap_or_default();
         let white = point.white_gradient(&metric);
-        if proper.is_some() && white.dot(&white).sqrt() < TOLERANCE {
-            // The probe is sized for a metric that fits in every direction.
-            if hessian.is_some() && !turns_upward(&mut evaluate, &point, &metric) {
-                break;
-            }
+        let level = proper.is_some() && white.dot(&white).sqrt() < TOLERANCE;
+        // The probe is sized for a metric that fits in every direction.
+        let falls_on = level && hessian.is_some() && !turns_upward(&mut evaluate, &point, &metric);
+        if falls_on && plateau == Plateau::Refuse {
+            break;
+        }
+        if level && !falls_on {
             let passes = passes.get();
             tracing::debug!(
                 passes,
@@ -90,13 +102,9 @@ pub(super) fn search(
         }
         // The dearer the curvature is, the longer the search goes on without a new one.
         let patience = 12 + (cost as f64 * share) as usize;
-        if !descend(
-            &mut evaluate,
-            &mut point,
-            &metric,
-            TOLERANCE / 2.0,
-            patience,
-        ) {
+        // On a plateau the curvature is about to fade, so a slope that is small beside it means nothing.
+        let tolerance = if falls_on { 0.0 } else { TOLERANCE / 2.0 };
+        if !descend(&mut evaluate, &mut point, &metric, tolerance, patience) {
             break;
         }
     }

@@ -179,6 +179,15 @@ impl<'a> Sums<'a> {
         slope.into()
     }
 
+    /// The prior's precision along `direction`. An eigenvalue far below the largest is only rounding, and a pull with
+    /// no precision to match it would gain without end as σ grows.
+    fn prior_along(&self, direction: &[f64]) -> f64 {
+        let (model, mut unused) = (self.model, vec![0.0; direction.len()]);
+        2.0 * model
+            .prior
+            .add(&model.scaling, At::Change(direction), &mut unused)
+    }
+
     /// The marginal in the basis that whitens the posterior at `log_sigma`.
     fn marginal(&self, likelihood: crate::Linear, log_sigma: f64) -> Option<Marginal> {
         let variance = (2.0 * log_sigma).exp();
@@ -211,7 +220,7 @@ impl<'a> Sums<'a> {
         let direction = |j: usize| Direction {
             data: data[j],
             prior: if data[j] > 0.0 {
-                shares[j].max(0.0)
+                self.prior_along(&basis.column(j).to_vec())
             } else {
                 1.0
             },
@@ -229,7 +238,8 @@ impl<'a> Sums<'a> {
 }
 
 impl Collapsed {
-    /// Reads the rows of `model` four times. `likelihood` must be the model's own.
+    /// Reads the rows of `model` four times. `likelihood` must be the model's own. A predictor that others all but give
+    /// must be held as a [`Difference`](crate::Difference), or it is taken for collinear.
     ///
     /// # Errors
     /// If the model has other parameters than a linear one, or the prior is too weak to be told from rounding

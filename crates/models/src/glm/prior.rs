@@ -189,12 +189,7 @@ impl Prior {
     /// Adds to `gradient`, which is by θ, one that is by z.
     fn add_pulled_back(&self, scaling: &Scaling, by_z: &[f64], gradient: &mut [f64]) {
         if self.basis == Basis::Raw {
-            let (constant, slopes) = by_z.split_at(usize::from(scaling.has_intercept()));
-            return scaling.add_pulled_back(
-                constant.iter().sum(),
-                |place, _| slopes[place],
-                gradient,
-            );
+            return scaling.add_from_raw(by_z, gradient);
         }
         aview_mut1(gradient).scaled_add(1.0, &aview1(by_z));
         if let Basis::Mixed { places, rows } = &self.basis {
