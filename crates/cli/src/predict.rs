@@ -55,6 +55,15 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
             table.rows()
         ));
     }
+    let withheld = (predictions.iter().flatten())
+        .filter(|row| matches!(row, Prediction::Value { expected, .. } if expected.mean.is_nan()))
+        .count();
+    if withheld > 0 {
+        note(&format!(
+            "{withheld} of {} rows have no mean, since the tail of its draws is too long to support one. Their quantiles hold.",
+            table.rows()
+        ));
+    }
     let ok = fit.summary.verdict.ok;
     output.print(&Outcome {
         ok,
@@ -85,29 +94,49 @@ struct Outcome<'a> {
 impl Outcome<'_> {
     fn header(&self) -> Vec<String> {
         if self.family.response() != Response::Class {
-            return ["mean", "mean_q5", "mean_q95", "new_q5", "new_q95"]
-                .map(String::from)
-                .into();
+            return [
+                "mean",
+                "mean_q5",
+                "mean_q95",
+                "new_q5",
+                "new_q95",
+                "mean_mcse",
+            ]
+            .map(String::from)
+            .into();
         }
         let columns = self.classes.iter().flat_map(|class| {
             ["p", "p_q5", "p_q95"].map(|figure| encode_name(&format!("{figure}[{class}]")))
         });
-        ["likeliest".into()].into_iter().chain(columns).collect()
+        let errors = (self.classes.iter()).map(|class| encode_name(&format!("p_mcse[{class}]")));
+        ["likeliest".into()]
+            .into_iter()
+            .chain(columns)
+            .chain(errors)
+            .collect()
     }
 }
 
 fn write_numbers(f: &mut fmt::Formatter<'_>, numbers: &[f64]) -> fmt::Result {
     // Unlike `Display`, `Debug` turns to exponents for very large and very small numbers.
-    numbers
-        .iter()
-        .try_for_each(|number| write!(f, ",{number:?}"))
+    numbers.iter().try_for_each(|number| {
+        if number.is_nan() {
+            f.write_str(",")
+        } else {
+            write!(f, ",{number:?}")
+        }
+    })
 }
 
 fn write_expected(
     f: &mut fmt::Formatter<'_>,
-    Expected { mean, interval }: &Expected,
+    Expected { mean, interval, .. }: &Expected,
 ) -> fmt::Result {
     write_numbers(f, &[*mean, interval[0], interval[1]])
+}
+
+fn write_error(f: &mut fmt::Formatter<'_>, expected: &Expected) -> fmt::Result {
+    write_numbers(f, &[expected.mcse.unwrap_or(f64::NAN)])
 }
 
 impl fmt::Display for Outcome<'_> {
@@ -128,6 +157,7 @@ impl fmt::Display for Outcome<'_> {
                 }) => {
                     write_expected(f, expected)?;
                     write_numbers(f, observation)?;
+                    write_error(f, expected)?;
                 }
                 Some(Prediction::Classes {
                     probabilities,
@@ -140,6 +170,9 @@ impl fmt::Display for Outcome<'_> {
                     probabilities
                         .iter()
                         .try_for_each(|each| write_expected(f, each))?;
+                    probabilities
+                        .iter()
+                        .try_for_each(|each| write_error(f, each))?;
                 }
             }
         }

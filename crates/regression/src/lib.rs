@@ -22,6 +22,7 @@
 
 mod checks;
 mod codes;
+mod conditioning;
 mod demo;
 mod encoding;
 mod error;

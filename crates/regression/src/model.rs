@@ -4,9 +4,11 @@ use formats::Table;
 use langevin::{Laplace, Potential};
 use models::{ColumnSummary, Design, GaussianPrior, Glm, Observations, Scaling};
 
+use crate::conditioning::{self, Columns, Survey};
 use crate::encoding::Encoded;
+use crate::rows::Kept;
 use crate::subject::Exact;
-use crate::{Encoding, Error, Response, Spec, checks, priors};
+use crate::{DefaultPriors, Encoding, Error, Response, Spec, checks, priors};
 
 /// Beyond this size, or its reciprocal, the squares of a column or of its coefficient may overflow.
 const MAX_MAGNITUDE: f64 = 1e100;
@@ -15,7 +17,7 @@ const MAX_EXPANDED_CELLS: usize = 1 << 30;
 /// Up to 32 MB, the predictors of a mapped table are worth copying into a quicker layout.
 const MAX_COPIED_CELLS: usize = 1 << 22;
 /// A design is stored sparse if fewer than one entry in this many is not zero.
-const SPARSE_RATIO: usize = 8;
+pub(crate) const SPARSE_RATIO: usize = 8;
 /// Each widening lets an effect grow, which may call for another. Separated data would call for them without end.
 const WIDENINGS: usize = 3;
 
@@ -49,12 +51,11 @@ impl Regression {
             cause,
         };
         let (mut encoding, kept) = Encoding::infer(&table, spec, &mut notes)?;
-        let (design, places, mut observations) = store(
+        let (design, places, mut observations, kept) = store(
             &table,
             encoding.encode_rows(&table, kept, true)?,
             encoding.width(),
         )?;
-        drop(table);
 
         match (spec.family.response(), &encoding.classes[..]) {
             (Response::Event, [_, event]) => {
@@ -66,7 +67,12 @@ impl Regression {
             )),
             _ => {}
         }
-        let summaries = design.summarize(observations.weights.as_deref());
+        let mut summaries = design.summarize(observations.weights.as_deref());
+        // A stored run that was begun under the older rules goes on in the columns that it had.
+        let conditioned = spec.default_priors == DefaultPriors::Invariant;
+        if conditioned {
+            conditioning::confirm_two_values(&design, &places, &mut summaries);
+        }
         let of_terms: Vec<_> = places.iter().map(|&j| summaries[j]).collect();
         let terms = choose_columns(&mut encoding, &of_terms, spec, &mut notes).map_err(refuse)?;
         let columns: Vec<_> = terms.into_iter().map(|term| places[term]).collect();
@@ -84,13 +90,33 @@ impl Regression {
             .map_err(of_response)?;
         notes.push(priors::describe(spec, location, shift));
 
-        let summaries: Vec<_> = columns.iter().map(|&column| summaries[column]).collect();
+        let mut columns = Columns {
+            design,
+            summaries: columns.iter().map(|&column| summaries[column]).collect(),
+            used: columns,
+        };
+        let survey = Survey::of(&columns, &encoding, &observations);
+        notes.extend(survey.note(&encoding, |row| table.place(kept.row(row))));
+        drop(table);
+        let differences = if conditioned {
+            survey
+                .condition(&mut columns, &encoding, &observations)
+                .map_err(refuse)?
+        } else {
+            Vec::new()
+        };
+        let Columns {
+            design,
+            used,
+            summaries,
+        } = columns;
         let scaling = Scaling::standardizing(
-            columns.into_iter().zip(summaries.iter().copied()),
+            used.into_iter().zip(summaries.iter().copied()),
             spec.intercept,
         )
         .with_response(location.origin, location.unit)
-        .with_shift(shift);
+        .with_shift(shift)
+        .with_differences(differences);
         let extra = priors::of_extra(location)?;
         let prior = spec.prior_sd.map_or(
             GaussianPrior::Scaled(priors::DEFAULT_SD),
@@ -109,7 +135,13 @@ impl Regression {
             checks::check_design(&glm, &encoding, size, &mut rows_visited).map_err(refuse)?,
         );
         if spec.has_invariant_priors() {
-            glm.set_prior(priors::invariant(&glm, &encoding, &summaries, location))?;
+            glm.set_prior(priors::invariant(
+                &glm,
+                &encoding,
+                &summaries,
+                survey.sample,
+                location,
+            ))?;
         }
         let mut model = Self {
             exact: rules.collapse(&glm, extra).transpose()?.map(Exact),
@@ -131,7 +163,7 @@ impl Regression {
     /// Finds the mode, and widens any default prior that holds it back.
     fn find_mode(&mut self) -> Result<(), Error> {
         let before = self.glm.prior().clone();
-        self.mode = Laplace::find(&self.glm, &self.glm.origin()).ok();
+        self.mode = Laplace::find_proper(&self.glm, &self.glm.origin()).ok();
         for _ in (0..WIDENINGS).filter(|_| self.spec.has_invariant_priors()) {
             let Some(mode) = &self.mode else { break };
             let Some(prior) = priors::widened(&self.glm, mode) else {
@@ -139,7 +171,7 @@ impl Regression {
             };
             self.glm.set_prior(prior)?;
             self.rows_visited += mode.rows_visited;
-            self.mode = Laplace::find(&self.glm, &mode.mode).ok();
+            self.mode = Laplace::find_proper(&self.glm, &mode.mode).ok();
         }
         let names: Vec<_> = self.encoding.term_names().collect();
         let name = |place: usize| {
@@ -244,12 +276,12 @@ fn take_offset(observations: &mut Observations, spec: &Spec) -> f64 {
 }
 
 /// Leaves a large mapped table where it is, or else copies the rows into the layout in which passes over
-/// them are quicker. Also gives the design's column for each encoded one.
+/// them are quicker. Also gives the design's column for each encoded one, and the table's row for each of its own.
 fn store(
     table: &Table,
     encoded: Encoded<'_>,
     width: usize,
-) -> Result<(Design, Vec<usize>, Observations), Error> {
+) -> Result<(Design, Vec<usize>, Observations, Kept), Error> {
     let rows = encoded.rows();
     if let (Some(cells), Some(used)) = (table.mapped(), encoded.table_columns())
         && rows * width > MAX_COPIED_CELLS
@@ -257,7 +289,7 @@ fn store(
         let design = Design::sharing(cells.clone(), table.names().len(), &used)?;
         let first = used.iter().min().unwrap_or(&0);
         let places = used.iter().map(|column| column - first).collect();
-        return Ok((design, places, encoded.observations));
+        return Ok((design, places, encoded.observations, encoded.kept));
     }
     let sample = (0..rows).step_by(rows.div_ceil(1000));
     let entries: usize = sample.clone().map(|row| encoded.entries(row).count()).sum();
@@ -271,7 +303,12 @@ fn store(
     } else {
         Design::from_rows(rows, width, |row, out| encoded.fill(row, out))?
     };
-    Ok((design, (0..width).collect(), encoded.observations))
+    Ok((
+        design,
+        (0..width).collect(),
+        encoded.observations,
+        encoded.kept,
+    ))
 }
 
 /// The encoded columns that get a coefficient. Constant predictors that get none leave `encoding`.

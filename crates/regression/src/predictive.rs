@@ -1,20 +1,32 @@
 //! One row's posterior predictive distribution, from the draws of its linear predictors.
 
+use mc_core::Draws;
 use mc_core::special::normal_quantile;
-use serde::{Deserialize, Serialize};
+use ndarray::{Axis, aview1};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The probability on each side of an interval.
 pub(crate) const TAIL: f64 = 0.05;
 /// New observations simulated for a row, unless there are more draws.
 const SIMULATIONS: usize = 4000;
+/// The kurtosis of the exponential law. Draws with less have no tail that could upset their mean, and are spared the
+/// sorting that it takes to judge one.
+const SHORT_TAILED: f64 = 9.0;
 
 /// A posterior mean, and the 90% interval about it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Expected {
-    /// The posterior mean.
+    /// The posterior mean. It is NaN, and null in JSON, if the draws' tail is too long to support one.
+    #[serde(deserialize_with = "nan_for_null")]
     pub mean: f64,
+    /// Its Monte Carlo standard error. Absent with the mean, or if there is only one draw.
+    pub mcse: Option<f64>,
     /// The 5% and 95% quantiles.
     pub interval: [f64; 2],
+}
+
+fn nan_for_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(f64::NAN))
 }
 
 /// What a model says of one row.
@@ -43,9 +55,54 @@ impl Expected {
         let mean = Some(mean(&values)).filter(|mean| mean.is_finite())?;
         Some(Self {
             mean,
+            mcse: batch_error(&values, mean),
             interval: interval(values),
         })
     }
+
+    /// As [`of`](Self::of), for values that have no bound. The mean is withheld where a parameter's would be.
+    pub(crate) fn of_unbounded(values: Vec<f64>) -> Option<Self> {
+        let centre = mean(&values);
+        let size = furthest(&values, centre);
+        let moment = |power| {
+            values
+                .iter()
+                .map(|value| ((value - centre) / size).powi(power))
+                .sum::<f64>()
+        };
+        let long = moment(4) * values.len() as f64 > SHORT_TAILED * moment(2).powi(2);
+        let withheld = long && {
+            let chain = (&aview1(&values) / size).insert_axis(Axis(1));
+            let summary = diagnostics::summarize(&Draws::new(["mean"], vec![chain]).ok()?);
+            summary.parameters[0].mean.is_none()
+        };
+        let mut expected = Self::of(values)?;
+        if withheld {
+            (expected.mean, expected.mcse) = (f64::NAN, None);
+        }
+        Some(expected)
+    }
+}
+
+/// A unit in which the powers of distances from `centre` cannot overflow.
+fn furthest(values: &[f64], centre: f64) -> f64 {
+    values.iter().fold(f64::MIN_POSITIVE, |most, value| {
+        (value - centre).abs().max(most)
+    })
+}
+
+/// The standard error of the mean `centre` of correlated `values`, from the means of √n batches.
+fn batch_error(values: &[f64], centre: f64) -> Option<f64> {
+    let length = values.len().isqrt().max(1);
+    let means = Vec::from_iter(values.chunks_exact(length).map(mean));
+    let size = furthest(&means, centre);
+    let squares: f64 = means
+        .iter()
+        .map(|mean| ((mean - centre) / size).powi(2))
+        .sum();
+    (means.len() > 1).then(|| {
+        size * (squares / (means.len() - 1) as f64 * length as f64 / values.len() as f64).sqrt()
+    })
 }
 
 /// What new observations are simulated from. Every row meets the same noise, so that its prediction does not depend
@@ -71,7 +128,7 @@ impl Noise {
 }
 
 pub(crate) fn mean(values: &[f64]) -> f64 {
-    ndarray::aview1(values).sum() / values.len() as f64
+    aview1(values).sum() / values.len() as f64
 }
 
 /// Order statistics, not interpolated, so that counts stay whole.

@@ -1,6 +1,6 @@
 //! A regression as `inference` fits it, and what it has to say of the result.
 
-use diagnostics::ProblemKind;
+use diagnostics::{Problem, ProblemKind};
 use inference::{Finding, Fit, Gradients, Options, OwnSampler, Ranks, Status, Subject, Supervisor};
 use langevin::{Laplace, Potential};
 use mc_core::{Step, Stream};
@@ -68,17 +68,20 @@ impl Subject for Regression {
         let mut influence = Influence::default();
         if let Some((mode, root)) = &centre {
             influence = Influence::measure(&self.glm, encoding, mode, root, &mut fit.rows_visited);
-            for problem in influence
-                .problem
-                .into_iter()
-                .chain(rules.check(&self.glm, mode))
-            {
+            for problem in influence.problem.into_iter().chain(rules.check(
+                &self.glm,
+                self.names(),
+                mode,
+                root,
+            )) {
                 fit.summary.verdict.push(problem);
             }
         } else {
-            influence
-                .notes
-                .push("No mode was found, so the prior's influence was not measured.".into());
+            fit.summary.verdict.push(Problem {
+                kind: ProblemKind::Prior,
+                message: "No mode was found, so the prior could not be compared with the data, and may hold an estimate back. Look for stray values and nearly collinear columns.".into(),
+                parameters: Vec::new(),
+            });
         }
         // The extra parameter's prior is log-normal, so however long its tail looks, it is no heavier than that.
         let is_extra =

@@ -22,7 +22,9 @@ fn a_run_folder_predicts_what_the_fit_scored() {
     let line = "predict run new.csv --drop-missing";
     let [csv, _] = output(&folder, line, 0);
     let rows: Vec<Vec<_>> = csv.lines().map(|row| row.split(',').collect()).collect();
-    assert_eq!(rows[2], ["4", "", "", "", "", ""]);
+    assert_eq!(rows[2], ["4", "", "", "", "", "", ""]);
+    assert_eq!(rows[0][6], "mean_mcse");
+    assert!(rows[1][6].parse::<f64>().unwrap() > 0.0);
     let loss = -rows[1][1].parse::<f64>().unwrap().ln();
     assert!((fit["test"]["value"].as_f64().unwrap() - loss).abs() < 1e-12);
     assert_eq!(output(&folder, &format!("{line} --threads 1"), 0)[0], csv);

@@ -45,10 +45,12 @@ pub enum ProblemKind {
     Bias,
     /// Counts vary more than a Poisson model allows, so its intervals are too narrow.
     Overdispersion,
-    /// The prior and the data contradict each other.
+    /// The prior and the data contradict each other, or could not be compared.
     Prior,
     /// A parameter wanders off as a random walk, as it does where the target is flat.
     Improper,
+    /// The noise is larger in the rows that decide an estimate than a linear model allows, so its interval is too narrow.
+    UnequalNoise,
 }
 
 /// One reason to distrust a run.

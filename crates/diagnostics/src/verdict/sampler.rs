@@ -77,7 +77,7 @@ pub(super) fn tree_depth(draws: &Draws) -> Option<Problem> {
     let (found, all) = count(draws, Statistic::TreeDepth, limit.into());
     let message = format!(
         "{found} of {all} trajectories reached the depth limit of {limit}, so the chains move \
-         slowly for their cost. Rescale or reparameterise the model, or raise the limit."
+         slowly for their cost. Rescale or reparameterise the model, and look for stray values in the data."
     );
     (found as f64 > MAX_SHARE_AT_DEPTH_LIMIT * all as f64)
         .then(|| problem(ProblemKind::TreeDepth, message))

@@ -1,7 +1,7 @@
 //! How far the prior moved each estimate, and whether the data contradict it.
 
 use diagnostics::{Problem, ProblemKind};
-use langevin::Potential;
+use langevin::{Posterior, Potential};
 use models::Glm;
 use ndarray::{Array1, Array2, aview1, s};
 
@@ -59,9 +59,11 @@ impl Influence {
             .map(|effect| effect.1.powi(2))
             .sum();
         let climb = if share < SLIGHT_SHARE {
-            let mut pull = vec![0.0; mode.len()];
-            model.add_prior(mode, &mut pull);
-            let theta = root.dot(&aview1(&pull[..size]).dot(&root)) + aview1(&mode[..size]);
+            // The rows' own slope, not the prior's that should balance it, so that a wrong mode shows too.
+            let mut slope = vec![0.0; mode.len()];
+            Posterior(model).add_rows(mode, &mut slope);
+            *visited += model.rows() as u64;
+            let theta = &aview1(&mode[..size]) - root.dot(&aview1(&slope[..size]).dot(&root));
             Some(Climb {
                 theta: theta.to_vec(),
                 root: root.clone(),

@@ -3,6 +3,7 @@
 mod climb;
 mod design;
 mod influence;
+mod sandwich;
 mod separation;
 
 use langevin::{Batch, Potential};
@@ -12,8 +13,10 @@ use ndarray::{Array1, Array2, s};
 
 pub(crate) use design::check_design;
 pub(crate) use influence::Influence;
+pub(crate) use sandwich::{Residual, Sandwich, too_narrow};
 
-/// A column is dependent if earlier ones leave less than this share of its sum of squares. The cube of a year is not.
+/// A column is dependent if earlier ones leave less than this share of its sum of squares.
+/// Numbers that only come near to that have been [replaced](crate::conditioning) by then.
 pub(crate) const DEPENDENT: f64 = 1e-13;
 
 fn every(model: &Glm, stride: usize) -> (Vec<usize>, Vec<f64>) {

@@ -51,6 +51,6 @@ pub(super) fn predict(
         .collect();
     Some(Prediction::Value {
         observation: interval(counts?),
-        expected: Expected::of(means)?,
+        expected: Expected::of_unbounded(means)?,
     })
 }

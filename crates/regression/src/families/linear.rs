@@ -1,10 +1,15 @@
 //! A normal response.
 
+use diagnostics::{Problem, ProblemKind};
 use models::{AnyLikelihood, Collapsed, Glm, LogNormal, Observations};
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 
 use super::{Location, Rules, total};
+use crate::checks::{Residual, Sandwich, too_narrow};
 use crate::predictive::{Expected, Noise, Prediction, interval};
+
+/// No real table has quite equal noise, so intervals may be too narrow by up to half again.
+const TOLERATED: f64 = 1.5 * 1.5;
 
 pub(super) struct Linear;
 
@@ -43,13 +48,38 @@ impl Rules for Linear {
                 .collect(),
         );
         Some(Prediction::Value {
-            expected: Expected::of(means)?,
+            expected: Expected::of_unbounded(means)?,
             observation,
         })
     }
 
     fn mean(&self, eta: f64) -> Option<f64> {
         Some(eta)
+    }
+
+    /// Noise that is larger in the rows that decide a coefficient.
+    fn check(
+        &self,
+        model: &Glm,
+        names: &[String],
+        mode: &[f64],
+        root: &Array2<f64>,
+    ) -> Option<Problem> {
+        let information = (-2.0 * mode[model.coefficients()]).exp();
+        let mut failed = Sandwich::measure(model, mode, root, |response, mean| Residual {
+            information,
+            excess: information * ((response - mean).powi(2) * information - 1.0),
+            step: information,
+        });
+        failed.retain(|each| each.is_surely_above(TOLERATED));
+        let (parameters, clause) = too_narrow(failed, names)?;
+        Some(Problem {
+            kind: ProblemKind::UnequalNoise,
+            message: format!(
+                "The noise is far larger in some rows than the one sigma allows, so {clause}. Transform the response, as by a logarithm, or fit the noisy rows apart."
+            ),
+            parameters,
+        })
     }
 
     fn collapse(&self, model: &Glm, sigma: LogNormal) -> Option<Result<Collapsed, models::Error>> {

@@ -9,7 +9,7 @@ mod softmax;
 
 use diagnostics::Problem;
 use models::{AnyLikelihood, Collapsed, Glm, LogNormal, Observations};
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
 use crate::predictive::{Noise, Prediction};
@@ -146,9 +146,15 @@ pub(crate) trait Rules: Sync {
         None
     }
 
-    /// What the residuals at `mode` say against this family.
-    fn check(&self, model: &Glm, mode: &[f64]) -> Option<Problem> {
-        let _ = (model, mode);
+    /// What the residuals at `mode` say against this family. The posterior has the covariance `root` `root`ᵀ there.
+    fn check(
+        &self,
+        model: &Glm,
+        names: &[String],
+        mode: &[f64],
+        root: &Array2<f64>,
+    ) -> Option<Problem> {
+        let _ = (model, names, mode, root);
         None
     }
 

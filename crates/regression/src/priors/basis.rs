@@ -32,16 +32,16 @@ fn median(mut pairs: Vec<(f64, f64)>) -> Option<f64> {
 }
 
 /// Where the bulk of a column lies.
-struct Bulk {
-    centre: f64,
+pub(crate) struct Bulk {
+    pub(crate) centre: f64,
     /// The robust sd of the values that are not the centre.
-    spread: f64,
+    pub(crate) spread: f64,
     /// What a root mean square over all rows must be multiplied by to tell the size of those values.
     sparsity: f64,
 }
 
 impl Bulk {
-    fn of(values: &[f64], weights: &[f64], centred: bool) -> Self {
+    pub(crate) fn of(values: &[f64], weights: &[f64], centred: bool) -> Self {
         let pairs = || values.iter().copied().zip(weights.iter().copied());
         let centre = median(pairs().collect()).filter(|_| centred).unwrap_or(0.0);
         let others: Vec<_> = pairs()

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::families::Location;
 use crate::{Encoding, Error, Response, Spec};
-use sample::Sample;
+pub(crate) use basis::Bulk;
+pub(crate) use sample::Sample;
 
 /// The default sd, in large effects. On a log scale it allows ratios of a hundred, and still bounds separated data.
 pub(crate) const DEFAULT_SD: f64 = 2.5;
@@ -41,11 +42,13 @@ pub(crate) fn of_extra(location: Location) -> Result<LogNormal, Error> {
     Ok(LogNormal::new(location.unit, LOG_SCALE_SD)?)
 }
 
-/// The invariant prior of `model`, before any widening. `summaries` are those of its terms after the intercept.
+/// The invariant prior of `model`, before any widening. `summaries` are those of its terms after the intercept, and
+/// `sample` is one that was drawn already.
 pub(crate) fn invariant(
     model: &Glm,
     encoding: &Encoding,
     summaries: &[ColumnSummary],
+    sample: Option<Sample>,
     location: Location,
 ) -> Prior {
     let first = usize::from(encoding.intercept);
@@ -57,7 +60,10 @@ pub(crate) fn invariant(
             None => numbers.push(places.start),
         }
     }
-    let sample = (!numbers.is_empty() || flags.len() > 1).then(|| Sample::draw(model, summaries));
+    let sample = sample.or_else(|| {
+        let columns = Vec::from_iter(model.scaling().columns());
+        (flags.len() > 1).then(|| Sample::draw(model.design(), &columns, summaries))
+    });
     let (basis, spreads) = match &sample {
         Some(sample) if !numbers.is_empty() => {
             basis::orthogonalise(model, sample, &numbers, encoding.intercept)

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use mc_core::{Potential, Stream};
-use models::{ColumnSummary, Glm};
+use mc_core::Stream;
+use models::{ColumnSummary, Design, Glm};
 
 /// A prior needs only rough scales, so this many rows do, or four for each term if that is more.
 const ROWS: usize = 4096;
@@ -11,16 +11,16 @@ const ROWS: usize = 4096;
 const RARE_ROWS: usize = 32;
 
 /// All rows of a short table. Of a long one, an even sample, and enough rows of each rare column.
-pub(super) struct Sample {
-    pub(super) rows: Vec<usize>,
+pub(crate) struct Sample {
+    pub(crate) rows: Vec<usize>,
     /// How many of them are the even sample.
     pub(super) even: usize,
 }
 
 impl Sample {
-    /// `summaries` are those of the terms after the intercept.
-    pub(super) fn draw(model: &Glm, summaries: &[ColumnSummary]) -> Self {
-        let (all, columns) = (model.rows(), Vec::from_iter(model.scaling().columns()));
+    /// `columns` and `summaries` are those of the terms after the intercept.
+    pub(crate) fn draw(design: &Design, columns: &[usize], summaries: &[ColumnSummary]) -> Self {
+        let all = design.rows();
         let count = ROWS.max(4 * columns.len()).min(all);
         // A row at random from each stretch, since a fixed stride could keep step with a pattern in the table.
         let mut rng = Stream::new(0, 0);
@@ -29,13 +29,13 @@ impl Sample {
             .collect();
         let mut buffer = Vec::new();
         // Any value of a rare column is almost surely the usual one.
-        let usual = model.design().row(rows[count / 2], &mut buffer).to_vec();
+        let usual = design.row(rows[count / 2], &mut buffer).to_vec();
         let mut wanted: Vec<(usize, usize)> = (columns.iter().zip(summaries))
             .filter(|(_, summary)| count < all && summary.least < summary.most)
             .map(|(&column, _)| (column, RARE_ROWS))
             .collect();
         let mut take = |row: usize| {
-            let (values, mut taken) = (model.design().row(row, &mut buffer), false);
+            let (values, mut taken) = (design.row(row, &mut buffer), false);
             wanted.retain_mut(|(column, missing)| {
                 let unusual = values[*column] != usual[*column];
                 taken |= unusual;
@@ -58,8 +58,8 @@ impl Sample {
         Self { rows, even: count }
     }
 
-    /// The runs of neighbouring `indicators` that are a category spelt out by hand: no row has two of them set, and
-    /// half of the rows or more have one.
+    /// The runs of neighbouring `indicators` that are a category spelt out by hand: no row has two of them set, though
+    /// unrelated flags as common as they are would be expected to meet, or half of the rows have one.
     pub(super) fn indicator_runs(
         &self,
         model: &Glm,
@@ -78,23 +78,28 @@ impl Sample {
                 rows.extend((values[columns[*place - first]] != 0.0).then_some(index));
             }
         }
-        // Each run with the rows of the even sample that it covers, and for each row the last run that did.
-        let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
+        // Each run with the rows of the even sample that it covers and the pairs of those in different columns, and for
+        // each row the last run that covered it.
+        let mut runs: Vec<(Range<usize>, usize, usize)> = Vec::new();
         let mut covered_by = vec![0; self.rows.len()];
         for (place, rows) in set_in {
             let follows = runs.last().is_some_and(|run| run.0.end == place);
             if !follows || rows.iter().any(|&index| covered_by[index] == runs.len()) {
-                runs.push((place..place, 0));
+                runs.push((place..place, 0, 0));
             }
             rows.iter()
                 .for_each(|&index| covered_by[index] = runs.len());
-            if let Some((places, covered)) = runs.last_mut() {
+            if let Some((places, covered, pairs)) = runs.last_mut() {
                 places.end += 1;
-                *covered += rows.partition_point(|&index| index < self.even);
+                let own = rows.partition_point(|&index| index < self.even);
+                *pairs += *covered * own;
+                *covered += own;
             }
         }
         runs.into_iter()
-            .filter(|(places, covered)| places.len() > 1 && 2 * covered >= self.even)
+            .filter(|(places, covered, pairs)| {
+                places.len() > 1 && (2 * covered).max(*pairs) >= self.even
+            })
             .map(|run| run.0)
             .collect()
     }

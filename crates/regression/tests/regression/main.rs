@@ -2,10 +2,12 @@
 
 mod cells;
 mod columns;
+mod conditioning;
 mod counts;
 mod encoding;
 mod families;
 mod linear;
+mod misfit;
 mod posterior;
 mod predict;
 mod priors;

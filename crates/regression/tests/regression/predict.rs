@@ -157,3 +157,43 @@ fn softmax_gives_each_class_its_probability() {
     let score = encoding.score(&draws, &table("x,y\n1,c"), false).unwrap();
     assert_near(&[score.value], &[-0.3_f64.ln()], 1e-12);
 }
+
+#[test]
+fn a_mean_has_its_monte_carlo_error_or_is_withheld() {
+    let model = Regression::new(
+        table("y,x\n1,0\n2,1\n4,2\n"),
+        &Spec::new(Family::Poisson, "y"),
+    )
+    .unwrap();
+    // The slope is a standard normal chain with autocorrelation ½, so the mean at x is lognormal(x).
+    let (mut rng, mut slope) = (mc_core::Stream::new(1, 0), 0.0);
+    let next = |_| {
+        slope = 0.5 * slope + 0.75_f64.sqrt() * rng.normal();
+        [0.0, slope]
+    };
+    let values = Array2::from((0..DRAWS).map(next).collect::<Vec<_>>());
+    let draws = Draws::new(model.names().to_vec(), vec![values]).unwrap();
+    let rows = model
+        .encoding()
+        .predict(&draws, &table("x\n0.1\n5\n"), false)
+        .unwrap();
+    let [narrow, wide] = [0, 1].map(|row| match rows[row] {
+        Some(Prediction::Value { expected, .. }) => expected,
+        _ => unreachable!(),
+    });
+    let error = 0.1 * (3.0 / DRAWS as f64).sqrt();
+    assert!(
+        (narrow.mcse.unwrap() / error - 1.0).abs() < 0.25,
+        "{narrow:?}"
+    );
+    assert!((narrow.mean - 0.005_f64.exp()).abs() < 4.0 * error);
+    assert!(wide.mean.is_nan() && wide.mcse.is_none(), "{wide:?}");
+    assert!((wide.interval[1].ln() / 5.0 - normal_quantile(0.95)).abs() < 0.15);
+    let stored = serde_json::to_string(&wide).unwrap();
+    assert!(
+        serde_json::from_str::<regression::Expected>(&stored)
+            .unwrap()
+            .mean
+            .is_nan()
+    );
+}

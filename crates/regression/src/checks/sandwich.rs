@@ -1,0 +1,139 @@
+//! Each coefficient's variance as the residuals give it, beside what the model claims.
+//!
+//! A row moves a coefficient by a times its score, where a is the covariance times the row. The model says that the
+//! score's variance is the row's information. The sandwich estimate puts the squared score in its place.
+
+use langevin::Potential;
+use models::Glm;
+use ndarray::{Array1, Array2, Axis, s};
+use rayon::prelude::*;
+
+use crate::error::list;
+
+/// Rows × terms × coefficients checked: a few tenths of a second. A larger model has only some checked,
+const MOST_WORK: usize = 1 << 30;
+/// but this many at least.
+const LEAST_CHECKED: usize = 8;
+/// The most that a right model may be blamed by chance.
+const FALSE_ALARMS: f64 = 1e-3;
+/// Rows scaled at a time.
+const CHUNK: usize = 256;
+/// The rows are summed in this many parts, whatever the number of threads.
+const PARTS: usize = 16;
+
+/// What a family says of one row.
+pub(crate) struct Residual {
+    /// The variance of its score under the model.
+    pub(crate) information: f64,
+    /// Its squared score, less something whose mean is the information.
+    pub(crate) excess: f64,
+    /// The size of the steps by which the excess can be large: the information, or more for a small count.
+    pub(crate) step: f64,
+}
+
+/// The sums for one coefficient, as shares of its variance under the model.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sandwich {
+    place: usize,
+    information: f64,
+    excess: f64,
+    /// Σ a⁴ information², which is half the variance of the excess.
+    squares: f64,
+    /// The largest a² step.
+    step: f64,
+    /// Σ a² information²: what a variance of μ + μ² in place of μ would add.
+    pub(crate) quadratic: f64,
+    /// The excess that chance does not reach.
+    by_chance: f64,
+}
+
+impl Sandwich {
+    /// Measures the coefficients of a model with one linear predictor, whose posterior about `mode` has the covariance
+    /// `root` `root`ᵀ. `residual` takes a response and its linear predictor.
+    pub(crate) fn measure(
+        model: &Glm,
+        mode: &[f64],
+        root: &Array2<f64>,
+        residual: impl Fn(f64, f64) -> Residual + Sync,
+    ) -> Vec<Self> {
+        let (rows, size) = (model.rows(), model.coefficients());
+        let count = (MOST_WORK / (rows * size)).max(LEAST_CHECKED).min(size);
+        let places = Vec::from_iter((0..count).map(|k| k * size / count));
+        let root = root.slice(s![..size, ..]);
+        // For each coefficient, the whitened direction in which it changes.
+        let mut white = Array2::zeros((root.ncols(), count));
+        for (column, mut out) in root.columns().into_iter().zip(white.rows_mut()) {
+            out.assign(&Array1::from(model.raw_change(&column.to_vec())).select(Axis(0), &places));
+        }
+        white /= &white.pow2().sum_axis(Axis(0)).sqrt();
+        let directions = root.dot(&white);
+
+        let of_part = |part: usize| {
+            let (mut sums, mut buffer) = (vec![Self::default(); count], Vec::new());
+            let mut at = vec![0.0; 1 + mode.len() - size];
+            for rows in Vec::from_iter(part * rows / PARTS..(part + 1) * rows / PARTS).chunks(CHUNK)
+            {
+                let reaches = model.scaled_rows(rows).dot(&directions);
+                for (&row, reaches) in rows.iter().zip(reaches.outer_iter()) {
+                    model.arguments(mode, row, &mut buffer, &mut at);
+                    let own = residual(model.observations().responses[row], at[0]);
+                    let weight = model.observations().weight(row);
+                    for (sum, reach) in sums.iter_mut().zip(reaches) {
+                        let (square, share) = (reach * reach, reach * reach * own.information);
+                        sum.information += weight * share;
+                        sum.excess += weight * square * own.excess;
+                        sum.squares += weight * share * share;
+                        sum.quadratic += weight * share * own.information;
+                        sum.step = sum.step.max(square * own.step);
+                    }
+                }
+            }
+            sums
+        };
+        let parts: Vec<_> = (0..PARTS).into_par_iter().map(of_part).collect();
+        let surprise = (count as f64 / FALSE_ALARMS).ln();
+        let total = |(k, place): (usize, usize)| {
+            let sum = |of: fn(&Self) -> f64| parts.iter().map(|part| of(&part[k])).sum::<f64>();
+            // The prior supplies the rest of the variance. A rough covariance may leave the rows more than all of it.
+            let whole = sum(|part| part.information).max(1.0);
+            let (squares, step) = (
+                sum(|part| part.squares),
+                parts.iter().fold(0.0, |most, part| part[k].step.max(most)),
+            );
+            Self {
+                place,
+                excess: sum(|part| part.excess) / whole,
+                quadratic: sum(|part| part.quadratic) / whole,
+                // Laurent and Massart's bound on a weighted sum of χ², which holds however few rows decide.
+                by_chance: 2.0 * ((surprise * squares).sqrt() + surprise * step) / whole,
+                ..Self::default()
+            }
+        };
+        places.into_iter().enumerate().map(total).collect()
+    }
+
+    /// The sandwich variance over the model's.
+    pub(crate) fn ratio(&self) -> f64 {
+        1.0 + self.excess
+    }
+
+    /// Whether chance cannot explain the ratio, had the truth been `allowed` times the model's variance.
+    pub(crate) fn is_surely_above(&self, allowed: f64) -> bool {
+        self.ratio() > allowed * (1.0 + self.by_chance)
+    }
+}
+
+/// The `names` of the `failed` coefficients, the worst first, and a clause on their intervals.
+pub(crate) fn too_narrow(
+    mut failed: Vec<Sandwich>,
+    names: &[String],
+) -> Option<(Vec<String>, String)> {
+    failed.sort_by(|a, b| b.excess.total_cmp(&a.excess));
+    let worst = failed.first()?.ratio().sqrt();
+    let names = Vec::from_iter(failed.iter().map(|each| names[each.place].clone()));
+    let clause = format!(
+        "the intervals of {} are up to {worst:.1} times too narrow (by sandwich standard errors)",
+        list(&names)
+    );
+    Some((names, clause))
+}
