@@ -61,6 +61,16 @@ impl TransitionMatrix {
         classes
     }
 
+    /// The place of `state` among `states`, which ascend.
+    #[inline]
+    pub(crate) fn place_among(&self, states: &[usize], state: usize) -> Option<usize> {
+        if states.len() == self.states() {
+            Some(state)
+        } else {
+            states.binary_search(&state).ok()
+        }
+    }
+
     /// Tarjan's search with a stack of its own. Gives each state its class's root and its depth in the tree.
     fn components(&self) -> (Vec<u32>, Vec<u32>) {
         let states = self.states();

@@ -25,6 +25,24 @@ pub enum Error {
         /// What is wrong with it.
         fault: ProbabilityError,
     },
+    /// A generator has a negative rate off its diagonal, or an entry that is not finite.
+    #[error("row {row} of the generator has {value:?} at entry {entry}, which is not a rate")]
+    Rate {
+        /// Counted from 1.
+        row: usize,
+        /// Counted from 1.
+        entry: usize,
+        /// What stands there.
+        value: f64,
+    },
+    /// A row of a generator does not sum to 0.
+    #[error("row {row} of the generator sums to {sum:?}, not 0")]
+    Unbalanced {
+        /// Counted from 1.
+        row: usize,
+        /// Its sum.
+        sum: f64,
+    },
     /// A distribution is not a probability vector.
     #[error("the distribution {0}")]
     Distribution(ProbabilityError),
@@ -62,6 +80,12 @@ pub enum Error {
         "a set of {states} states is too richly connected to eliminate, and mixes too slowly for an iterative answer to be proved accurate"
     )]
     Unsolved {
+        /// The states in the set.
+        states: usize,
+    },
+    /// Elimination alone was asked for, and is past its limits of time or memory.
+    #[error("a set of {states} states is too richly connected to eliminate")]
+    TooFull {
         /// The states in the set.
         states: usize,
     },

@@ -34,11 +34,14 @@
 //! | Find classes, periods and where transient states end | [`TransitionMatrix::classes`], [`TransitionMatrix::absorption`] |
 //! | Build a large, sparse chain | [`TransitionMatrix::from_entries`], [`TransitionMatrix::from_graph`] |
 //! | Simulate paths | [`TransitionMatrix::simulator`] |
+//! | Work in continuous time | [`Generator`] |
+//! | Check that only the present state matters | [`SecondOrder`] |
 //! | Rank the nodes of a graph | [`pagerank`] |
 //! | Value a policy | [`DecisionProcess`] |
 #![forbid(unsafe_code)]
 
 mod classes;
+pub mod continuous;
 mod counts;
 mod decision;
 mod eigen;
@@ -47,9 +50,11 @@ mod evolution;
 mod matrix;
 mod mixing;
 mod oracle;
+mod order;
 pub mod pagerank;
 mod passage;
 mod probabilities;
+mod progress;
 mod reversal;
 mod rounded;
 mod simulation;
@@ -57,14 +62,17 @@ mod solve;
 mod sparse;
 mod spectrum;
 mod stationary;
+mod sum;
 
 pub use classes::Class;
+pub use continuous::Generator;
 pub use counts::{AbsorptionIntervals, Counts, Intervals};
 pub use decision::{DecisionProcess, RewardChain, Value};
 pub use error::Error;
 pub use matrix::TransitionMatrix;
 /// The arrays that matrices and distributions are made of, at the version in use.
 pub use ndarray;
+pub use order::SecondOrder;
 pub use passage::{Absorption, Hitting};
 pub use probabilities::ProbabilityError;
 pub use rounded::Rounding;

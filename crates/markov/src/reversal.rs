@@ -32,7 +32,7 @@ impl TransitionMatrix {
         law[0] = Some(Wide::ONE);
         while let Some((from, mass)) = pending.pop() {
             for (state, value) in self.row(states[from]) {
-                let Ok(to) = states.binary_search(&state) else {
+                let Some(to) = self.place_among(states, state) else {
                     continue;
                 };
                 let (forth, back) = (

@@ -8,14 +8,21 @@ pub(crate) struct Sparse {
     pub(crate) values: Vec<f64>,
 }
 
-impl Sparse {
-    /// From each row's (column, value) pairs, as they come.
-    pub(crate) fn from_rows(rows: impl Iterator<Item: Iterator<Item = (usize, f64)>>) -> Self {
-        let mut sparse = Self {
+impl Default for Sparse {
+    /// No rows.
+    fn default() -> Self {
+        Self {
             starts: vec![0],
             columns: Vec::new(),
             values: Vec::new(),
-        };
+        }
+    }
+}
+
+impl Sparse {
+    /// From each row's (column, value) pairs, as they come.
+    pub(crate) fn from_rows(rows: impl Iterator<Item: Iterator<Item = (usize, f64)>>) -> Self {
+        let mut sparse = Self::default();
         for row in rows {
             for (column, value) in row {
                 sparse.columns.push(column as u32);
@@ -29,7 +36,11 @@ impl Sparse {
     /// From (row, column, value) in any order. Repeats add up, zeros are dropped and columns ascend.
     pub(crate) fn from_entries(rows: usize, mut entries: Vec<(u32, u32, f64)>) -> Self {
         entries.retain(|entry| entry.2 != 0.0);
-        entries.sort_by_key(|&(row, column, _)| (row, column));
+        // Sorting each row by itself is much faster, and files often come in the order of their rows.
+        entries.sort_by_key(|entry| entry.0);
+        for row in entries.chunk_by_mut(|a, b| a.0 == b.0) {
+            row.sort_by_key(|entry| entry.1);
+        }
         let mut rest = &entries[..];
         Self::from_rows((0..rows as u32).map(|row| {
             let own = rest
@@ -55,12 +66,17 @@ impl Sparse {
     }
 
     #[inline]
-    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+    pub(crate) fn row(&self, row: usize) -> impl DoubleEndedIterator<Item = (usize, f64)> {
         let (columns, values) = self.parts(row);
         columns
             .iter()
             .zip(values)
             .map(|(&column, &value)| (column as usize, value))
+    }
+
+    #[inline]
+    pub(crate) fn row_times(&self, row: usize, x: &[f64]) -> f64 {
+        self.row(row).map(|(column, value)| value * x[column]).sum()
     }
 
     /// The transpose of a square matrix, with ascending columns.

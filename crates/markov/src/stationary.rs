@@ -2,12 +2,18 @@
 //!
 //! Each recurrent class has exactly one that lives on it, and every other is a mixture of those.
 
+use mc_core::Stream;
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use crate::solve::wide::{Wide, total};
 use crate::solve::{Places, Solution};
 use crate::{Error, TransitionMatrix};
+
+/// A class smaller than this is eliminated quickly whatever its reference state.
+const SMALL_CLASS: usize = 1000;
+/// The most rows' entries that the search for a reference reads, for each state of the class.
+const WALK_ENTRIES: usize = 4;
 
 /// The stationary law of one recurrent class.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,8 +45,8 @@ impl TransitionMatrix {
     /// The stationary law of each recurrent class, ordered by the classes' first states.
     ///
     /// It counts the visits to each state between two visits to a reference state, by GTH elimination, which
-    /// never subtracts. A sparse chain stays sparse. Where elimination would fill it, a Krylov method takes
-    /// over, and its answer stands only if its error is proved to be under 2e-7.
+    /// never subtracts. A sparse chain stays sparse. Where elimination would fill it, a Krylov method with
+    /// aggregation takes over, and its answer stands only if its error is proved to be under 2e-7.
     ///
     /// ```
     /// // 1 - e rounds to 1, so an eigenvector could not tell this chain from the identity.
@@ -53,7 +59,19 @@ impl TransitionMatrix {
     /// # Errors
     /// [`Error::Unsolved`] if a large class both fills up and mixes too slowly.
     pub fn stationary(&self) -> Result<Vec<Stationary>, Error> {
-        let mut places = Places::new(self);
+        self.laws(Places::new(self))
+    }
+
+    /// As [`stationary`](Self::stationary), but by elimination even where iteration is faster. So every probability above
+    /// 1e-280 is accurate relative to its own size.
+    ///
+    /// # Errors
+    /// [`Error::TooFull`] if that would take more than about a minute or 4 GB, which is known before either is spent.
+    pub fn stationary_by_elimination(&self) -> Result<Vec<Stationary>, Error> {
+        self.laws(Places::new(self).without_iteration())
+    }
+
+    fn laws(&self, mut places: Places) -> Result<Vec<Stationary>, Error> {
         let recurrent = self.classes().into_iter().filter(|class| class.recurrent);
         recurrent
             .map(|class| self.class_law(class.states, &mut places))
@@ -88,26 +106,36 @@ impl TransitionMatrix {
         Ok((visits, error))
     }
 
-    /// The place of the state with the most inflow. Leaving a hub out keeps the rest sparse, and an iterative
-    /// answer's bound grows with the time to reach the reference.
+    /// The place of a likely state. The longer the way to the reference, the looser is an iterative answer's bound, and
+    /// the more an underflow can matter. In a large class, a short walk with a fixed seed follows any drift.
     fn reference_place(&self, states: &[usize]) -> usize {
-        if !self.is_sparse() {
+        if !self.is_sparse() || states.len() < SMALL_CLASS {
             return 0;
         }
-        let mut inflows = vec![0.0; states.len()];
-        for (to, value) in states
-            .iter()
-            .flat_map(|&from| self.row(from).filter(move |&(to, _)| to != from))
-        {
-            let place = if states.len() == self.states() {
-                Ok(to)
-            } else {
-                states.binary_search(&to)
-            };
-            place.into_iter().for_each(|place| inflows[place] += value);
+        let mut rng = Stream::new(0, 0);
+        let mut state = states[0];
+        let mut read = 0;
+        let mut path = Vec::new();
+        while read < WALK_ENTRIES * states.len() {
+            let from = state;
+            let moves = self.row(from).filter(|&(to, _)| to != from);
+            let mut rest = rng.uniform() * moves.clone().map(|(_, value)| value).sum::<f64>();
+            for (to, value) in moves {
+                state = to;
+                rest -= value;
+                if rest < 0.0 {
+                    break;
+                }
+            }
+            read += self.stored(from).1.len();
+            path.push(state);
         }
-        (0..states.len())
-            .max_by(|&a, &b| inflows[a].total_cmp(&inflows[b]))
+        path.sort_unstable();
+        let visits = path
+            .chunk_by(|a, b| a == b)
+            .max_by_key(|visits| visits.len());
+        visits
+            .and_then(|visits| self.place_among(states, visits[0]))
             .unwrap_or(0)
     }
 }

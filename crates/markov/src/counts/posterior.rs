@@ -138,7 +138,10 @@ impl<'a> Posterior<'a> {
                 entries.push((from, to, weight));
             }
         }
-        TransitionMatrix::from_graph(states, entries)
+        Ok(TransitionMatrix {
+            labels: self.counts.labels.clone(),
+            ..TransitionMatrix::from_graph(states, entries)?
+        })
     }
 }
 

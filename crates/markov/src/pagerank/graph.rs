@@ -1,14 +1,23 @@
-//! A graph laid out for summing over each node's incoming links.
+//! A graph laid out so that a pass over its links reads memory in order, however large it is.
+//!
+//! The nodes are dealt into parts that each fit in the cache. A part writes a message for each of its links, grouped by
+//! the part that the link leads to, which later adds up its groups (Lakhotia, Kannan and Prasanna, 2018). So the only
+//! scattered reads and writes stay within one part.
 
 use std::ops::Range;
 
-use super::sum::Sum;
-use super::{PageRankError, check_weights};
+use rayon::prelude::*;
 
-/// Nodes are grouped by in-degree up to this, so that the end of a row's loop is predictable.
-const DEGREE_GROUPS: usize = 256;
-/// Terms added plainly between two compensated additions.
-const RUN: usize = 16;
+use super::{PageRankError, check_weights};
+use crate::sum::Sum;
+
+/// A node's place in its part is a `u16`.
+const MAX_WIDTH: usize = 1 << 16;
+/// Enough parts for several threads to share each block of a sweep. A small graph has fewer, as a pass visits every
+/// pair of parts.
+const USUAL_PARTS: usize = 64;
+/// The edges that are sorted at a time, for each pair of parts: a few cache lines' worth.
+const BATCH: usize = 96;
 
 /// A directed graph, ready to be ranked any number of times.
 ///
@@ -16,14 +25,59 @@ const RUN: usize = 16;
 /// weight leaves it.
 #[derive(Clone, Debug)]
 pub struct Graph {
-    /// Each node's row. All else is indexed by row.
-    pub(super) rows: Vec<u32>,
-    pub(super) starts: Vec<u32>,
-    sources: Vec<u32>,
+    nodes: usize,
+    edges: usize,
+    pub(super) layout: Layout,
+    pub(super) parts: Vec<Part>,
+}
+
+/// Deals the nodes to the parts in turn. The last place of a part may stay empty.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Layout {
+    /// There are 2 to this power of parts.
+    bits: u32,
+    /// The places in each.
+    pub(super) width: usize,
+}
+
+/// The links that leave one part, grouped by the part that they lead to.
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    starts: Vec<u32>,
+    /// The places of each link's ends.
+    pub(super) sources: Vec<u16>,
+    pub(super) targets: Vec<u16>,
     /// The probability of each link, if links are weighted.
-    probabilities: Option<Vec<f64>>,
-    /// 0 for a dangling node; else 1 if links are weighted, and 1 / out-degree if not.
+    pub(super) probabilities: Option<Vec<f64>>,
+    /// For each place: 0 if it dangles; else 1 if links are weighted, and 1 / out-degree if not.
     pub(super) shares: Vec<f64>,
+}
+
+impl Layout {
+    fn new(nodes: usize) -> Self {
+        let parts = nodes
+            .div_ceil(MAX_WIDTH)
+            .max(USUAL_PARTS.min(nodes / USUAL_PARTS))
+            .next_power_of_two();
+        Self {
+            bits: parts.ilog2(),
+            width: nodes.div_ceil(parts),
+        }
+    }
+
+    fn parts(self) -> usize {
+        1 << self.bits
+    }
+
+    /// A node's part and its place there.
+    #[inline]
+    pub(super) fn locate(self, node: usize) -> (usize, usize) {
+        (node & (self.parts() - 1), node >> self.bits)
+    }
+
+    pub(super) fn node(self, part: usize, place: usize) -> usize {
+        place << self.bits | part
+    }
 }
 
 impl Graph {
@@ -45,148 +99,166 @@ impl Graph {
         if let Some(weights) = weights {
             check_weights("edge", weights.iter(), edges.len())?;
         }
-        let (mut incoming, mut outgoing) = (vec![0_u32; nodes], vec![0_u32; nodes]);
+        let layout = Layout::new(nodes);
+        let mut counts = vec![0; layout.parts() * layout.parts()];
         for (index, &[source, target]) in edges.iter().enumerate() {
             if source.max(target) as usize >= nodes {
                 return Err(PageRankError::Edge(index));
             }
-            outgoing[source as usize] += 1;
-            incoming[target as usize] += 1;
+            counts[layout.locate(source as usize).0 * layout.parts()
+                + layout.locate(target as usize).0] += 1;
         }
-        let rows = rows_by_degree(&incoming);
-        let (mut starts, mut shares) = (vec![0; nodes + 1], vec![0.0; nodes]);
-        for (node, &row) in rows.iter().enumerate() {
-            starts[row as usize + 1] = incoming[node];
-            if weights.is_none() && outgoing[node] > 0 {
-                shares[row as usize] = 1.0 / f64::from(outgoing[node]);
+        let mut drafts: Vec<_> = counts
+            .chunks(layout.parts())
+            .map(|counts| Draft::new(counts, weights.is_some()))
+            .collect();
+        // Sorting by source and then by target writes to few enough places at a time for the cache to hold them.
+        let batch = BATCH * counts.len();
+        for first in (0..edges.len()).step_by(batch) {
+            let span = first..edges.len().min(first + batch);
+            for &[source, target] in &edges[span.clone()] {
+                let (part, source) = layout.locate(source as usize);
+                let (group, target) = layout.locate(target as usize);
+                drafts[part]
+                    .links
+                    .push([source as u16, group as u16, target as u16]);
             }
-        }
-        accumulate(&mut starts);
-        let first_slots = || rows.iter().map(|&row| starts[row as usize]).collect();
-        let sources = by_target(edges, first_slots(), |edge| rows[edges[edge][0] as usize]);
-        let probabilities = weights.map(|weights| {
-            let scales = weight_scales(nodes, edges, weights);
-            for (&row, &(largest, _)) in rows.iter().zip(&scales) {
-                shares[row as usize] = f64::from(largest > 0.0);
-            }
-            by_target(edges, first_slots(), |edge| {
-                match scales[edges[edge][0] as usize] {
-                    (0.0, _) => 0.0,
-                    (largest, total) => weights[edge] / largest / total.value(),
+            if let Some(weights) = weights {
+                for (edge, &weight) in edges[span.clone()].iter().zip(&weights[span]) {
+                    drafts[layout.locate(edge[0] as usize).0]
+                        .weights
+                        .push(weight);
                 }
-            })
-        });
+            }
+            drafts.par_iter_mut().for_each(Draft::place_links);
+        }
+        let parts = drafts
+            .into_par_iter()
+            .map(|draft| draft.finish(layout.width))
+            .collect();
         Ok(Self {
-            rows,
-            starts,
-            sources,
-            probabilities,
-            shares,
+            nodes,
+            edges: edges.len(),
+            layout,
+            parts,
         })
     }
 
     /// The number of nodes.
     pub fn nodes(&self) -> usize {
-        self.rows.len()
+        self.nodes
     }
 
     /// The number of edges.
     pub fn edges(&self) -> usize {
-        self.sources.len()
+        self.edges
     }
 
-    #[inline]
-    fn links(&self, row: usize) -> Range<usize> {
-        self.starts[row] as usize..self.starts[row + 1] as usize
+    /// Every link's source, target and probability.
+    pub(super) fn links(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        let layout = self.layout;
+        self.parts.iter().enumerate().flat_map(move |(from, part)| {
+            (0..layout.parts()).flat_map(move |to| {
+                part.group(to).map(move |link| {
+                    let source = usize::from(part.sources[link]);
+                    let target = layout.node(to, part.targets[link].into());
+                    let probability = part
+                        .probabilities
+                        .as_ref()
+                        .map_or(part.shares[source], |all| all[link]);
+                    (layout.node(from, source), target, probability)
+                })
+            })
+        })
     }
+}
 
-    /// What reaches `row` when each node sends `sent`, with every addition compensated.
+impl Part {
+    /// The links that lead to part `to`.
     #[inline]
-    pub(super) fn careful_inflow(&self, row: usize, sent: &[f64]) -> f64 {
-        let terms = self.sources[self.links(row)]
+    pub(super) fn group(&self, to: usize) -> Range<usize> {
+        self.starts[to] as usize..self.starts[to + 1] as usize
+    }
+}
+
+/// A part whose links are still arriving.
+struct Draft {
+    part: Part,
+    /// The next free slot of each group.
+    next: Vec<u32>,
+    /// The links that await their slots: each one's source, group and target, and its weight.
+    links: Vec<[u16; 3]>,
+    weights: Vec<f64>,
+}
+
+impl Draft {
+    /// `counts` gives the links of each group.
+    fn new(counts: &[u32], is_weighted: bool) -> Self {
+        let mut starts = vec![0];
+        counts
             .iter()
-            .map(|&source| sent[source as usize]);
-        match &self.probabilities {
-            None => Sum::of(terms),
-            Some(all) => Sum::of(terms.zip(&all[self.links(row)]).map(|(term, p)| term * p)),
+            .for_each(|count| starts.push(starts[starts.len() - 1] + count));
+        let links = starts[counts.len()] as usize;
+        Self {
+            next: starts.clone(),
+            part: Part {
+                starts,
+                sources: vec![0; links],
+                targets: vec![0; links],
+                probabilities: is_weighted.then(|| vec![0.0; links]),
+                shares: Vec::new(),
+            },
+            links: Vec::new(),
+            weights: Vec::new(),
         }
     }
 
-    /// The same, faster and with a few more roundings.
-    #[inline]
-    pub(super) fn inflow(&self, row: usize, sent: &[f64]) -> f64 {
-        let sources = &self.sources[self.links(row)];
-        let plain = |run: &[u32]| run.iter().map(|&source| sent[source as usize]).sum();
-        match self.probabilities {
-            Some(_) => self.careful_inflow(row, sent),
-            None if sources.len() <= RUN => plain(sources),
-            None => Sum::of(sources.chunks(RUN).map(plain)),
+    fn place_links(&mut self) {
+        let next = &mut self.next[..];
+        let sources = &mut self.part.sources[..];
+        let targets = &mut self.part.targets[..];
+        let weights = self.part.probabilities.as_deref_mut().unwrap_or_default();
+        for (index, &[source, group, target]) in self.links.iter().enumerate() {
+            let slot = next[usize::from(group)] as usize;
+            next[usize::from(group)] += 1;
+            sources[slot] = source;
+            targets[slot] = target;
+            if let Some(&weight) = self.weights.get(index) {
+                weights[slot] = weight;
+            }
         }
+        self.links.clear();
+        self.weights.clear();
     }
-}
 
-fn accumulate(counts: &mut [u32]) {
-    for index in 1..counts.len() {
-        counts[index] += counts[index - 1];
-    }
-}
-
-/// Each node's place in a stable sort by degree.
-fn rows_by_degree(degrees: &[u32]) -> Vec<u32> {
-    let groups = || {
-        degrees
-            .iter()
-            .map(|&degree| (degree as usize).min(DEGREE_GROUPS - 1))
-    };
-    let mut next = [0; DEGREE_GROUPS + 1];
-    groups().for_each(|group| next[group + 1] += 1);
-    accumulate(&mut next);
-    groups().map(|group| take_slot(&mut next[group])).collect()
-}
-
-fn take_slot(next: &mut u32) -> u32 {
-    std::mem::replace(next, *next + 1)
-}
-
-/// A value for each edge, put in the next slot of its target.
-fn by_target<T: Copy + Default>(
-    edges: &[[u32; 2]],
-    mut next: Vec<u32>,
-    value: impl Fn(usize) -> T,
-) -> Vec<T> {
-    const BATCH: usize = 1024;
-    let mut sorted = vec![T::default(); edges.len()];
-    // Separate short loops let the cache misses of each overlap.
-    let mut slots = [0; BATCH];
-    let mut values = [T::default(); BATCH];
-    for (batch, edges) in edges.chunks(BATCH).enumerate() {
-        for (slot, edge) in slots.iter_mut().zip(edges) {
-            *slot = take_slot(&mut next[edge[1] as usize]);
+    /// Turns degrees into shares, or weights into probabilities.
+    fn finish(self, width: usize) -> Part {
+        let mut part = self.part;
+        let sources = || part.sources.iter().map(|&source| usize::from(source));
+        let Some(weights) = &mut part.probabilities else {
+            let mut degrees = vec![0_u32; width];
+            sources().for_each(|source| degrees[source] += 1);
+            let share = |degree: u32| f64::from(degree > 0) / f64::from(degree.max(1));
+            part.shares = degrees.into_iter().map(share).collect();
+            return part;
+        };
+        // In units of a node's largest weight, its total cannot overflow.
+        let mut largest = vec![0.0; width];
+        let mut totals = vec![Sum::default(); width];
+        for (source, weight) in sources().zip(&*weights) {
+            largest[source] = weight.max(largest[source]);
         }
-        for (offset, held) in values[..edges.len()].iter_mut().enumerate() {
-            *held = value(batch * BATCH + offset);
+        for (source, weight) in sources().zip(&mut *weights).filter(|link| *link.1 > 0.0) {
+            *weight /= largest[source];
+            totals[source].add(*weight);
         }
-        for (&slot, &held) in slots[..edges.len()].iter().zip(&values) {
-            sorted[slot as usize] = held;
+        for (source, weight) in sources().zip(weights).filter(|link| *link.1 > 0.0) {
+            *weight /= totals[source].value();
         }
+        part.shares = largest
+            .into_iter()
+            .map(|weight| f64::from(weight > 0.0))
+            .collect();
+        part
     }
-    sorted
-}
-
-/// Each node's largest weight, and its total in that unit, which cannot overflow.
-fn weight_scales(nodes: usize, edges: &[[u32; 2]], weights: &[f64]) -> Vec<(f64, Sum)> {
-    let mut scales = vec![(0.0, Sum::default()); nodes];
-    for (edge, weight) in edges.iter().zip(weights) {
-        let (largest, _) = &mut scales[edge[0] as usize];
-        *largest = weight.max(*largest);
-    }
-    for (edge, weight) in edges
-        .iter()
-        .zip(weights)
-        .filter(|(_, weight)| **weight > 0.0)
-    {
-        let (largest, total) = &mut scales[edge[0] as usize];
-        total.add(weight / *largest);
-    }
-    scales
 }

@@ -1,33 +1,36 @@
-//! Block Gauss-Seidel sweeps, and the step that proves their accuracy.
+//! When to stop sweeping, and what to do where sweeps are slow.
 //!
 //! G(x) = d x S + (1 - d) v shrinks L1 distances by d. So if g is G(x) computed with an error of at
 //! most r, then |g - exact| ≤ (d |g - x| + r) / (1 - d), however x was found.
 
-use std::ops::Range;
-
 use ndarray::Array1;
-use rayon::prelude::*;
 
-use super::sum::Sum;
+use super::sweeps::Sweeps;
 use super::{Graph, PageRank, PageRankError, Settings, check_weights};
+use crate::TransitionMatrix;
+use crate::progress::Progress;
+use crate::solve::Places;
+use crate::solve::wide::Wide;
+use crate::sum::Sum;
 
-/// A sweep updates this many blocks of rows in turn, each from the newest values of the others.
-const BLOCKS: usize = 32;
-/// The links and rows in a piece of a block, which one thread takes.
-const PIECE_COST: usize = 1 << 15;
 /// Any graph may take this many sweeps, and a small one as many as visit `WORK` links and rows.
 const SWEEPS: usize = 5000;
 const WORK: usize = 1_000_000_000;
 /// The most sweeps between two attempts at a proof.
 const PROOF_INTERVAL: usize = 64;
+/// Solving the linear system takes about as long as this many sweeps.
+const SOLVING_COST: f64 = 1000.0;
 
 impl Graph {
     /// The PageRank of every node, with the same bits on any number of threads.
     ///
+    /// It sweeps over the links. If that promises to be slow, as it is at a damping near 1 on a graph that mixes
+    /// slowly, it solves the linear system as [`TransitionMatrix::stationary`] does.
+    ///
     /// # Errors
     ///
     /// If a setting is out of range, if the tolerance is below about 3.6e-15 / (1 - damping), or
-    /// if the damping is so near 1 that 5000 sweeps (more on a small graph) do not reach it.
+    /// if that solver fails and 5000 sweeps (more on a small graph) do not reach it.
     pub fn pagerank(&self, settings: &Settings) -> Result<PageRank, PageRankError> {
         let Settings {
             damping, tolerance, ..
@@ -40,13 +43,28 @@ impl Graph {
         if !(least..f64::INFINITY).contains(&tolerance) {
             return Err(PageRankError::Tolerance { tolerance, least });
         }
-        let mut state = Iteration::new(self, damping, self.teleport(settings.teleport.as_ref())?);
+        let teleport = settings
+            .teleport
+            .as_ref()
+            .map(|weights| self.teleport(weights))
+            .transpose()?;
+        let teleport = teleport.as_deref();
+        let mut state = Sweeps::new(self, damping, teleport, None);
         // The last factor covers the rounding of the bound itself.
         let gain = damping / (1.0 - damping) * (1.0 + 1e-9);
         let sweeps = SWEEPS.max(WORK / (self.edges() + 4 * self.nodes() + 1000));
-        let (mut previous, mut caution, mut proofs) = (0.0, 1.0, 0);
+        let mut previous = 0.0;
+        let mut caution = 1.0;
+        let mut proofs = 0;
         let mut error_bound = f64::INFINITY;
+        let mut earlier_bound = f64::INFINITY;
+        let mut may_solve = true;
+        let mut progress = Progress::new();
         for sweep in 1..=sweeps {
+            progress.report(format_args!(
+                "Ranking {} nodes: sweep {sweep}",
+                self.nodes()
+            ));
             let change = state.sweep();
             // What is left of the residual is about the next sweep's change.
             let forecast = gain * change * (change / previous).min(1.0);
@@ -58,11 +76,11 @@ impl Graph {
                 continue;
             }
             proofs += 1;
-            let (stepped, residual) = state.careful_step();
+            let residual = state.careful_step();
             error_bound = gain * residual + floor;
             if error_bound <= tolerance {
                 return Ok(PageRank {
-                    ranks: self.rows.iter().map(|&row| stepped[row as usize]).collect(),
+                    ranks: state.stepped().into(),
                     error_bound,
                     passes: sweep + proofs,
                 });
@@ -74,11 +92,41 @@ impl Graph {
                 });
             }
             caution = gain * residual / forecast;
+            if sweep % PROOF_INTERVAL == 0 {
+                let shrinking = error_bound / std::mem::replace(&mut earlier_bound, error_bound);
+                let promised = error_bound * shrinking.powf(SOLVING_COST / PROOF_INTERVAL as f64);
+                if promised > tolerance
+                    && std::mem::take(&mut may_solve)
+                    && let Some(visits) = self.visits(damping, teleport)
+                {
+                    state = Sweeps::new(self, damping, teleport, Some(&visits));
+                    // The first messages are coarse, and a sweep would spoil the answer with them.
+                    state.careful_step();
+                    proofs += 1;
+                    caution = 0.0;
+                }
+            }
         }
         Err(PageRankError::Unconverged {
             error_bound,
             sweeps,
         })
+    }
+
+    /// The mean visits to each node between two jumps, to which the ranks are in proportion.
+    fn visits(&self, damping: f64, teleport: Option<&[f64]>) -> Option<Vec<f64>> {
+        let jumped = self.nodes();
+        let links = self
+            .links()
+            .map(|(from, to, probability)| (from, to, damping * probability));
+        // A dangling node has only this move, so it always jumps.
+        let jumps = (0..=jumped).map(|from| (from, jumped, 1.0 - damping));
+        let chain = TransitionMatrix::from_graph(jumped + 1, links.chain(jumps)).ok()?;
+        let nodes = Vec::from_iter(0..jumped);
+        let starts = teleport.map_or_else(|| vec![1.0; jumped], Vec::from);
+        let found =
+            Places::new(&chain).with_solver(&chain, &nodes, |solver| solver.solve(&starts, true));
+        Some(found.ok()?.0.into_iter().map(Wide::value).collect())
     }
 
     /// A bound on the L1 rounding error of one careful step. Its terms are not negative and total
@@ -89,156 +137,17 @@ impl Graph {
         8.0 * f64::EPSILON + (terms * f64::EPSILON).powi(2)
     }
 
-    /// The teleport probability of each row.
-    fn teleport(&self, weights: Option<&Array1<f64>>) -> Result<Vec<f64>, PageRankError> {
-        let mut by_row = vec![1.0 / self.nodes() as f64; self.nodes()];
-        if let Some(weights) = weights {
-            check_weights("teleport", weights.iter(), self.nodes())?;
-            let largest = weights.fold(0.0, |largest, weight| weight.max(largest));
-            if largest == 0.0 {
-                return Err(PageRankError::NoTeleport);
-            }
-            let total = Sum::of(weights.iter().map(|weight| weight / largest));
-            for (&row, weight) in self.rows.iter().zip(weights) {
-                by_row[row as usize] = weight / largest / total;
-            }
+    /// The teleport probability of each node.
+    fn teleport(&self, weights: &Array1<f64>) -> Result<Vec<f64>, PageRankError> {
+        check_weights("teleport", weights.iter(), self.nodes())?;
+        let largest = weights.fold(0.0, |largest, weight| weight.max(largest));
+        if largest == 0.0 {
+            return Err(PageRankError::NoTeleport);
         }
-        Ok(by_row)
+        let total = Sum::of(weights.iter().map(|weight| weight / largest));
+        Ok(weights
+            .iter()
+            .map(|weight| weight / largest / total)
+            .collect())
     }
-
-    /// Cuts `rows` into runs that each cost at least `cost`, but for the last.
-    fn cut(&self, rows: Range<usize>, cost: usize) -> Vec<Range<usize>> {
-        let (mut runs, mut first) = (Vec::new(), rows.start);
-        for end in rows.start + 1..=rows.end {
-            let links = (self.starts[end] - self.starts[first]) as usize;
-            if links + end - first >= cost || end == rows.end {
-                runs.push(first..end);
-                first = end;
-            }
-        }
-        runs
-    }
-}
-
-struct Iteration<'a> {
-    graph: &'a Graph,
-    damping: f64,
-    teleport: Vec<f64>,
-    /// The pieces of each block. They depend on the graph alone, never on the threads.
-    blocks: Vec<Vec<Range<usize>>>,
-    /// The ranks, up to a factor.
-    ranks: Vec<f64>,
-    /// Each rank times the damping and the node's share.
-    sent: Vec<f64>,
-    total: f64,
-    dangling: f64,
-}
-
-impl<'a> Iteration<'a> {
-    fn new(graph: &'a Graph, damping: f64, teleport: Vec<f64>) -> Self {
-        let nodes = graph.nodes();
-        let blocks = graph.cut(0..nodes, (nodes + graph.edges()) / BLOCKS);
-        let mut state = Self {
-            graph,
-            damping,
-            blocks: blocks
-                .into_iter()
-                .map(|rows| graph.cut(rows, PIECE_COST))
-                .collect(),
-            ranks: teleport.clone(),
-            teleport,
-            sent: vec![0.0; nodes],
-            total: 1.0,
-            dangling: 0.0,
-        };
-        state.normalize();
-        state
-    }
-
-    fn normalize(&mut self) {
-        let mut dangling = Sum::default();
-        for ((rank, sent), &share) in self
-            .ranks
-            .iter_mut()
-            .zip(&mut self.sent)
-            .zip(&self.graph.shares)
-        {
-            *rank /= self.total;
-            *sent = self.damping * share * *rank;
-            dangling.add(*rank * f64::from(share == 0.0));
-        }
-        (self.total, self.dangling) = (1.0, dangling.value());
-    }
-
-    /// Updates every rank and gives the relative L1 change.
-    ///
-    /// Jumps carry a share of the current total, not of 1. That spares the slow convergence of the
-    /// total itself, and leaves an iteration whose rate is at worst the damping.
-    fn sweep(&mut self) -> f64 {
-        let Self { graph, damping, .. } = *self;
-        let jumping = damping * self.dangling + (1.0 - damping) * self.total;
-        let mut sums = [Sum::default(); 3];
-        for pieces in &self.blocks {
-            let parts = in_pieces(pieces, &mut self.ranks, |rows, ranks| {
-                let (mut change, mut total, mut dangling) = (0.0, Sum::default(), Sum::default());
-                for (row, rank) in rows.zip(ranks) {
-                    let new = graph.inflow(row, &self.sent) + jumping * self.teleport[row];
-                    change += (new - std::mem::replace(rank, new)).abs();
-                    total.add(new);
-                    dangling.add(new * f64::from(graph.shares[row] == 0.0));
-                }
-                [change, total.value(), dangling.value()]
-            });
-            for part in parts {
-                sums.iter_mut()
-                    .zip(part)
-                    .for_each(|(sum, term)| sum.add(term));
-            }
-            in_pieces(pieces, &mut self.sent, |rows, sent| {
-                let sources = self.ranks[rows.clone()].iter().zip(&graph.shares[rows]);
-                for (sent, (rank, share)) in sent.iter_mut().zip(sources) {
-                    *sent = damping * share * rank;
-                }
-            });
-        }
-        let [change, total, dangling] = sums.map(Sum::value);
-        (self.total, self.dangling) = (total, dangling);
-        change / total
-    }
-
-    /// G(x) for the normalised ranks x, and its L1 distance from x.
-    fn careful_step(&mut self) -> (Vec<f64>, f64) {
-        self.normalize();
-        let jumping = self.damping * self.dangling + (1.0 - self.damping);
-        let mut stepped = vec![0.0; self.ranks.len()];
-        let distances = in_pieces(&self.blocks.concat(), &mut stepped, |rows, stepped| {
-            let mut distance = 0.0;
-            for (row, new) in rows.zip(stepped) {
-                *new = self.graph.careful_inflow(row, &self.sent) + jumping * self.teleport[row];
-                distance += (*new - self.ranks[row]).abs();
-            }
-            distance
-        });
-        (stepped, Sum::of(distances.into_iter()))
-    }
-}
-
-/// Runs `work` on adjoining pieces of `values` in parallel, and gives its results in order.
-fn in_pieces<T: Send>(
-    pieces: &[Range<usize>],
-    values: &mut [f64],
-    work: impl Fn(Range<usize>, &mut [f64]) -> T + Sync,
-) -> Vec<T> {
-    if let [only] = pieces {
-        return vec![work(only.clone(), &mut values[only.clone()])];
-    }
-    let mut rest = &mut values[pieces[0].start..];
-    let parts: Vec<_> = pieces
-        .iter()
-        .filter_map(|rows| Some((rows.clone(), rest.split_off_mut(..rows.len())?)))
-        .collect();
-    parts
-        .into_par_iter()
-        .map(|(rows, part)| work(rows, part))
-        .collect()
 }

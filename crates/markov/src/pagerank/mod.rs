@@ -14,7 +14,7 @@
 
 mod graph;
 mod iteration;
-mod sum;
+mod sweeps;
 
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ pub struct PageRank {
     pub ranks: Array1<f64>,
     /// A bound on the L1 distance to the exact ranks, rounding included.
     pub error_bound: f64,
-    /// The passes made over the edges.
+    /// The sweeps and proofs made, each a pass over the edges.
     pub passes: usize,
 }
 

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use faer::reborrow::Reborrow;
 use faer::{Accum, MatMut, Par};
-
-use super::wide::Wide;
+use mc_core::simd::{Simd, WithSimd, dispatch};
 
 /// Rows or columns that are eliminated one at a time.
 const SMALL: usize = 8;
@@ -46,17 +45,28 @@ impl Dense {
             self.pass_on(states.start..middle, middle..states.end);
             return self.factor(middle..states.end);
         }
+        dispatch(Rows {
+            dense: self,
+            states,
+        });
+    }
+
+    /// Eliminates a few `states`, and brings only their own rows up to date.
+    #[inline(always)]
+    fn factor_rows(&mut self, states: Range<usize>) {
         for k in states.clone() {
             let (upper, lower) = self.values.split_at_mut((k + 1) * self.width);
             let own = &mut upper[k * self.width + k + 1..];
             let pivot = ndarray::aview1(own).sum();
-            own.iter_mut().for_each(|value| *value /= pivot);
+            for value in own.iter_mut() {
+                *value /= pivot;
+            }
             self.pivots.push(pivot);
             for row in lower.chunks_exact_mut(self.width).take(states.end - k - 1) {
                 let (share, rest) = (row[k], &mut row[k + 1..]);
-                rest.iter_mut()
-                    .zip(&*own)
-                    .for_each(|(value, own)| *value += share * own);
+                for (value, own) in rest.iter_mut().zip(&*own) {
+                    *value += share * own;
+                }
             }
         }
     }
@@ -75,21 +85,28 @@ impl Dense {
             self.add_product(states.start..middle, rows.clone(), middle..states.end);
             return self.pass_within(middle..states.end, rows);
         }
+        if states.len() <= 1 {
+            return;
+        }
         let (first, count, mut triangle) = (states.start, states.len(), [[0.0; SMALL]; SMALL]);
         for (k, line) in triangle.iter_mut().enumerate().take(count) {
             let source = &self.values[(first + k) * self.width + first..][..count];
             line[k + 1..count].copy_from_slice(&source[k + 1..]);
         }
+        // Columns past the states gain only zeros, and a block of fixed size is copied much faster.
         for row in rows {
-            let (place, mut shares) = (
-                &mut self.values[row * self.width + first..][..count],
-                [0.0; SMALL],
-            );
-            shares[..count].copy_from_slice(place);
+            let rest = &mut self.values[row * self.width + first..];
+            let mut shares = rest
+                .first_chunk()
+                .copied()
+                .unwrap_or_else(|| std::array::from_fn(|k| rest.get(k).copied().unwrap_or(0.0)));
             for k in 0..SMALL {
                 (k + 1..SMALL).for_each(|j| shares[j] += shares[k] * triangle[k][j]);
             }
-            place.copy_from_slice(&shares[..count]);
+            match rest.first_chunk_mut::<SMALL>() {
+                Some(block) => *block = shares,
+                None => rest[..count].copy_from_slice(&shares[..count]),
+            }
         }
     }
 
@@ -132,77 +149,19 @@ impl Dense {
                     .iter()
                     .any(|&value| value > 0.0 && value < 1e-150))
     }
+}
 
-    /// The moves from state k to earlier states, and to later ones.
-    fn sides(&self, k: usize) -> (&[f64], &[f64]) {
-        let row = &self.values[k * self.width..][..self.pivots.len()];
-        (&row[..k], &row[k + 1..])
-    }
+/// Compiles [`Dense::factor_rows`] for each set of vector instructions.
+struct Rows<'a> {
+    dense: &'a mut Dense,
+    states: Range<usize>,
+}
 
-    /// Overwrites b with the x of M x = b.
-    pub(crate) fn solve_right(&self, b: &mut [Wide]) {
-        let dot = |moves: &[f64], x: &[Wide]| {
-            moves
-                .iter()
-                .zip(x)
-                .fold(Wide::ZERO, |sum, (&share, &x)| sum + Wide::new(share) * x)
-        };
-        for (k, &pivot) in self.pivots.iter().enumerate() {
-            b[k] = (b[k] + dot(self.sides(k).0, b)) / Wide::new(pivot);
-        }
-        for k in (0..self.pivots.len()).rev() {
-            let later = dot(self.sides(k).1, &b[k + 1..]);
-            b[k] += later;
-        }
-    }
+impl WithSimd for Rows<'_> {
+    type Output = ();
 
-    /// Overwrites b with the x of x M = b.
-    pub(super) fn solve_left(&self, b: &mut [Wide]) {
-        if self.solve_left_in_range(b).is_some() {
-            return;
-        }
-        let spread = |mass: Wide, moves: &[f64], b: &mut [Wide]| {
-            moves
-                .iter()
-                .zip(b)
-                .for_each(|(&share, b)| *b += mass * Wide::new(share))
-        };
-        for k in 0..self.pivots.len() {
-            spread(b[k], self.sides(k).1, &mut b[k + 1..]);
-        }
-        for (k, &pivot) in self.pivots.iter().enumerate().rev() {
-            b[k] = b[k] / Wide::new(pivot);
-            spread(b[k], self.sides(k).0, b);
-        }
-    }
-
-    /// The same in plain numbers, which is ten times as fast. Gives up if any is extreme.
-    fn solve_left_in_range(&self, b: &mut [Wide]) -> Option<()> {
-        let moderate = |value: f64| (1e-100..1e100).contains(&value).then_some(value);
-        let mut x: Vec<f64> = b
-            .iter()
-            .map(|b| {
-                if b.is_zero() {
-                    Some(0.0)
-                } else {
-                    moderate(b.value())
-                }
-            })
-            .collect::<Option<_>>()?;
-        let spread = |mass: f64, moves: &[f64], x: &mut [f64]| {
-            moves
-                .iter()
-                .zip(x)
-                .for_each(|(share, x)| *x += mass * share)
-        };
-        for k in 0..self.pivots.len() {
-            spread(x[k], self.sides(k).1, &mut x[k + 1..]);
-        }
-        for (k, &pivot) in self.pivots.iter().enumerate().rev() {
-            x[k] = moderate(moderate(x[k])? / pivot)?;
-            spread(x[k], self.sides(k).0, &mut x);
-        }
-        b.iter_mut().zip(x).for_each(|(b, x)| *b = Wide::new(x));
-        Some(())
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        self.dense.factor_rows(self.states);
     }
 }

@@ -1,67 +1,89 @@
-//! BiCGSTAB for systems that elimination would fill, with a proof of each answer's accuracy.
+//! BiCGSTAB (van der Vorst, 1992) for systems that elimination would fill, with a proof of each answer's accuracy.
 //!
 //! A small residual proves nothing where the chain mixes slowly. But M⁻¹ has no negative entry, so the error
 //! is at most the residual times the mean times to exit, m = M⁻¹ 1. Those are bounded first: any vector t
 //! with M t ≥ c 1 has m ≤ t / c.
+//!
+//! Across a weak link those times pass 1e12, and the residual must then fall far below the rounding of an `f64`. So the
+//! answer and its residual are held to about 30 digits, and only the corrections are found in plain numbers.
 
 use ndarray::{Array1, Zip};
 
-use super::System;
-use crate::sparse::Sparse;
+use super::moves::Moves;
+use super::multilevel::Correction;
+use crate::progress::Progress;
+use crate::sum::Sum;
 
-/// Iterations after which the residual is computed afresh.
+/// The most iterations of one correction, and the share of its residual that it may leave.
 const RESTART: usize = 100;
-
-/// M = diag(pivots) - moves, or its transpose.
-#[derive(Debug)]
-struct Operator {
-    moves: Sparse,
-    pivots: Array1<f64>,
-}
+const REDUCTION: f64 = 1e-7;
+/// A chain that mixes fast needs no lumping, and then takes fewer iterations than this.
+const UNLUMPED_ITERATIONS: usize = 20;
+/// Once the error is this small, only so many corrections may fail to halve it.
+const GOOD_ENOUGH: f64 = 1e-9;
+const PATIENCE: usize = 3;
+/// The error at which to stop, relative to the answer.
+const AIM: f64 = 1e-13;
+/// The residual at which to stop finding exit times, and the most that is of any use.
+const TIMES_AIM: f64 = 0.05;
+const TIMES_LIMIT: f64 = 0.5;
 
 /// A system whose exit times have been bounded.
 #[derive(Debug)]
 pub(super) struct Iterative {
-    right: Operator,
+    correction: Correction,
     exit_times: Array1<f64>,
     iterations: usize,
 }
 
+/// M x = b, or if `left` x M = b.
+struct Equations<'a> {
+    moves: &'a Moves,
+    correction: &'a Correction,
+    left: bool,
+}
+
 impl Iterative {
     /// Absent if the exit times cannot be bounded within `iterations`.
-    pub(super) fn new(system: &System<'_>, iterations: usize) -> Option<Self> {
-        let moves = Sparse::from_rows((0..system.len()).map(|from| system.moves(from)));
-        let pivots = (0..system.len())
-            .map(|from| system.exit(from) + moves.parts(from).1.iter().sum::<f64>())
-            .collect();
-        let (right, ones) = (Operator { moves, pivots }, Array1::ones(system.len()));
-        let times = right.solve(&ones, iterations, 0.01);
-        let shortfall = largest(&right.residual_bound(&ones, &times));
-        (shortfall < 0.5).then(|| Self {
-            right,
-            exit_times: times / (1.0 - shortfall),
-            iterations,
-        })
+    pub(super) fn new(moves: &Moves, iterations: usize) -> Option<Self> {
+        let ones = vec![1.0; moves.len()];
+        let bounded = |correction: Correction, allowed: usize| {
+            let equations = Equations {
+                moves,
+                correction: &correction,
+                left: false,
+            };
+            let (times, shortfall) =
+                equations.solve(&ones, allowed, TIMES_AIM, |_, slack| largest(slack));
+            (shortfall < TIMES_LIMIT).then(|| Self {
+                correction,
+                exit_times: times / (1.0 - shortfall),
+                iterations,
+            })
+        };
+        bounded(Correction::None, UNLUMPED_ITERATIONS)
+            .or_else(|| bounded(Correction::new(moves), iterations))
     }
 
     /// The x of M x = b with a bound on its largest error, or if `left` that of x M = b with a bound on the sum
-    /// of its errors.
-    pub(super) fn solve(&self, b: &Array1<f64>, left: bool) -> (Array1<f64>, f64) {
-        let transposed = left.then(|| Operator {
-            moves: self.right.moves.transposed(),
-            pivots: self.right.pivots.clone(),
-        });
-        let operator = transposed.as_ref().unwrap_or(&self.right);
-        let x = operator.solve(b, self.iterations, 0.0);
-        let residual = operator.residual_bound(b, &x);
-        (
-            x,
-            if left {
-                residual.dot(&self.exit_times)
+    /// of its errors. The bound is relative to the same measure of x.
+    pub(super) fn solve(&self, moves: &Moves, b: &[f64], left: bool) -> (Array1<f64>, f64) {
+        let equations = Equations {
+            moves,
+            correction: &self.correction,
+            left,
+        };
+        let (x, error) = equations.solve(b, self.iterations, AIM, |x, slack| {
+            let (error, size) = if left {
+                (slack.dot(&self.exit_times), x.sum())
             } else {
-                largest(&residual) * largest(&self.exit_times)
-            },
-        )
+                (largest(slack) * largest(&self.exit_times), largest(x))
+            };
+            if error == 0.0 { 0.0 } else { error / size }
+        });
+        // The moves were rounded when the chain was made. Each entry of x is a ratio of positive polynomials in them,
+        // of a degree that is the number of states.
+        (x, error + 2.0 * moves.len() as f64 * f64::EPSILON)
     }
 }
 
@@ -76,94 +98,151 @@ fn largest(values: &Array1<f64>) -> f64 {
     })
 }
 
-impl Operator {
-    fn inflow(&self, state: usize, x: &Array1<f64>) -> f64 {
-        self.moves
-            .row(state)
-            .map(|(other, value)| value * x[other])
-            .sum()
-    }
-
-    fn times(&self, x: &Array1<f64>) -> Array1<f64> {
-        Array1::from_shape_fn(x.len(), |state| {
-            self.pivots[state] * x[state] - self.inflow(state, x)
-        })
-    }
-
-    /// |b - M x| and what rounding may hide in it, for x ≥ 0.
-    fn residual_bound(&self, b: &Array1<f64>, x: &Array1<f64>) -> Array1<f64> {
-        Array1::from_shape_fn(x.len(), |state| {
-            let (inflow, outflow) = (
-                b[state] + self.inflow(state, x),
-                self.pivots[state] * x[state],
-            );
-            (inflow - outflow).abs()
-                + (self.moves.parts(state).0.len() + 4) as f64 * f64::EPSILON * inflow.max(outflow)
-        })
-    }
-
-    /// A sweep of Gauss-Seidel down the states and one back up, from zero.
-    fn precondition(&self, b: &Array1<f64>) -> Array1<f64> {
-        let mut x = Array1::zeros(b.len());
-        for state in (0..b.len()).chain((0..b.len()).rev()) {
-            x[state] = (b[state] + self.inflow(state, &x)) / self.pivots[state];
-        }
-        x
-    }
-
-    /// Iterates until no residual is above `enough`, or they stop falling. No entry is negative.
-    fn solve(&self, b: &Array1<f64>, iterations: usize, enough: f64) -> Array1<f64> {
-        let (mut x, mut residual, mut left) = (Array1::zeros(b.len()), b.clone(), iterations);
-        while left > 0 && largest(&residual) > enough {
-            let better =
-                &x + self.correction(&residual, enough.max(1e-8 * largest(&residual)), &mut left);
-            let new = b - self.times(&better);
-            let at_rounding = largest(&new) < 8.0 * f64::EPSILON * largest(&better);
-            if !largest(&new).is_finite() {
-                break;
+impl Equations<'_> {
+    /// Corrects x until its `error`, given x and a bound on its residual, is at most `aim`, or the iterations run out.
+    /// Gives the best x, which has no negative entry, and its error.
+    fn solve(
+        &self,
+        b: &[f64],
+        mut iterations: usize,
+        aim: f64,
+        error: impl Fn(&Array1<f64>, &Array1<f64>) -> f64,
+    ) -> (Array1<f64>, f64) {
+        let size = b.len();
+        let mut x = vec![Sum::default(); size];
+        let mut best = (Array1::zeros(size), f64::INFINITY);
+        let mut progress = Progress::new();
+        let mut done = 0;
+        let mut idle = 0;
+        loop {
+            let (residual, hidden) = self.moves.residual(b, &x, self.left);
+            let plain = x.iter().map(|x| x.rounded.max(0.0)).collect();
+            let found = error(&plain, &(residual.abs() + &hidden));
+            tracing::debug!(self.left, done, error = found, "corrected");
+            idle += usize::from(best.1 < GOOD_ENOUGH && found > 0.5 * best.1);
+            if found < best.1 {
+                best = (plain, found);
             }
-            (x, residual) = (better, new);
-            if at_rounding {
-                break;
+            let scale = largest(&residual);
+            let at_rounding = Zip::from(&residual)
+                .and(&hidden)
+                .all(|r, &hidden| r.abs() <= hidden);
+            if found <= aim
+                || iterations == 0
+                || idle == PATIENCE
+                || at_rounding
+                || !scale.is_normal()
+            {
+                return best;
+            }
+            let reduction = (0.1 * aim / found).max(REDUCTION);
+            let change = self.correction((residual / scale).to_vec(), reduction, &mut || {
+                progress.report(format_args!("Iterating on {size} states: step {done}"));
+                done += 1;
+                iterations = iterations.saturating_sub(1);
+                iterations > 0
+            });
+            for (x, change) in x.iter_mut().zip(change) {
+                x.add(scale * change);
+                *x = x.settled();
             }
         }
-        x.mapv(|x: f64| x.max(0.0))
     }
 
-    fn correction(&self, b: &Array1<f64>, enough: f64, left: &mut usize) -> Array1<f64> {
-        // The shadow residual must not be sparse, as b often is, or the method breaks down at once.
-        let mut rng = mc_core::Stream::new(0, 0);
-        let shadow = Array1::from_shape_simple_fn(b.len(), || rng.normal());
-        let (mut x, mut r, mut p, mut rho) =
-            (Array1::zeros(b.len()), b.clone(), b.clone(), shadow.dot(b));
-        for _ in 0..RESTART.min(*left) {
-            *left -= 1;
-            let y = self.precondition(&p);
-            let v = self.times(&y);
-            let alpha = rho / shadow.dot(&v);
-            if !alpha.is_finite() {
-                break;
+    fn times(&self, x: &[f64]) -> Vec<f64> {
+        let Moves {
+            outward,
+            inward,
+            exits,
+            pivots,
+        } = self.moves;
+        let term = |state: usize| {
+            if self.left {
+                return pivots[state].rounded * x[state] - inward.row_times(state, x);
             }
-            x.scaled_add(alpha, &y);
-            r.scaled_add(-alpha, &v);
-            let z = self.precondition(&r);
-            let t = self.times(&z);
-            let omega = t.dot(&r) / t.dot(&t);
-            if !omega.is_normal() {
-                break;
-            }
-            x.scaled_add(omega, &z);
-            r.scaled_add(-omega, &t);
-            if largest(&r) <= enough {
-                break;
-            }
-            let before = std::mem::replace(&mut rho, shadow.dot(&r));
-            let beta = rho / before * alpha / omega;
-            Zip::from(&mut p)
-                .and(&r)
-                .and(&v)
-                .for_each(|p, r, v| *p = r + beta * (*p - omega * v));
-        }
-        x
+            // Where exit takes long, neighbours' entries are huge and close, and their differences are exact.
+            let differences = outward
+                .row(state)
+                .map(|(to, value)| value * (x[state] - x[to]));
+            exits[state] * x[state] + differences.sum::<f64>()
+        };
+        (0..x.len()).map(term).collect()
     }
+
+    fn cycle(&self, b: &[f64]) -> Vec<f64> {
+        self.correction.cycle(self.moves, b, self.left)
+    }
+
+    /// Roughly the answer for `b`. At each iteration it asks whether it `may_go_on` to another.
+    ///
+    /// A lump's correction is constant on the right, as the slow errors are, but on the left it follows weights that are
+    /// only estimates. So only M times the cycle is well scaled on the right, and only its transpose on the left.
+    fn correction(
+        &self,
+        b: Vec<f64>,
+        reduction: f64,
+        may_go_on: &mut dyn FnMut() -> bool,
+    ) -> Vec<f64> {
+        if self.left {
+            bicgstab(
+                &|x| self.cycle(&self.times(x)),
+                self.cycle(&b),
+                reduction,
+                may_go_on,
+            )
+        } else {
+            self.cycle(&bicgstab(
+                &|x| self.times(&self.cycle(x)),
+                b,
+                reduction,
+                may_go_on,
+            ))
+        }
+    }
+}
+
+/// The x at which the linear `operator` gives b, but for the share `reduction` of b's largest entry.
+fn bicgstab(
+    operator: &dyn Fn(&[f64]) -> Vec<f64>,
+    b: Vec<f64>,
+    reduction: f64,
+    may_go_on: &mut dyn FnMut() -> bool,
+) -> Vec<f64> {
+    let apply =
+        |x: &Array1<f64>| Array1::from(operator(x.as_slice().expect("the layout is standard")));
+    let mut r = Array1::from(b);
+    let enough = reduction * largest(&r);
+    // The shadow residual must not be sparse, as b often is, or the method breaks down at once.
+    let mut rng = mc_core::Stream::new(0, 0);
+    let shadow = Array1::from_shape_simple_fn(r.len(), || rng.normal());
+    let mut x = Array1::zeros(r.len());
+    let mut p = r.clone();
+    let mut rho = shadow.dot(&r);
+    for _ in 0..RESTART {
+        let is_last = !may_go_on();
+        let v = apply(&p);
+        let alpha = rho / shadow.dot(&v);
+        if !alpha.is_finite() {
+            break;
+        }
+        x.scaled_add(alpha, &p);
+        r.scaled_add(-alpha, &v);
+        let t = apply(&r);
+        let omega = t.dot(&r) / t.dot(&t);
+        if !omega.is_normal() {
+            break;
+        }
+        x.scaled_add(omega, &r);
+        r.scaled_add(-omega, &t);
+        if is_last || largest(&r) <= enough {
+            break;
+        }
+        let before = std::mem::replace(&mut rho, shadow.dot(&r));
+        let beta = rho / before * alpha / omega;
+        Zip::from(&mut p)
+            .and(&r)
+            .and(&v)
+            .for_each(|p, r, v| *p = r + beta * (*p - omega * v));
+    }
+    x.to_vec()
 }

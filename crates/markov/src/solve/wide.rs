@@ -60,6 +60,13 @@ impl Wide {
     }
 }
 
+impl From<f64> for Wide {
+    #[inline]
+    fn from(value: f64) -> Self {
+        Self::new(value)
+    }
+}
+
 impl Add for Wide {
     type Output = Self;
 

@@ -168,3 +168,53 @@ fn intervals_cover_where_moves_often_go_unseen() {
     // The rare move goes unseen in 36% of the runs.
     assert!(covered.iter().all(|&count| count >= 35), "{covered:?}");
 }
+
+#[test]
+fn intervals_from_panels_with_gaps_cover_as_often_as_they_claim() {
+    let truth = super::chain(ndarray::array![
+        [0.8, 0.15, 0.05],
+        [0.3, 0.5, 0.2],
+        [0.1, 0.3, 0.6]
+    ]);
+    let figures = |chain: &markov::TransitionMatrix| {
+        let state = |label| chain.state(label).unwrap();
+        let mut start = ndarray::Array1::zeros(3);
+        start[state("1")] = 1.0;
+        let later = chain.distribution_after(start.view(), 4)?;
+        Ok(vec![
+            later[state("2")],
+            chain.hitting(&[state("3")])?.steps[state("1")],
+        ])
+    };
+    let exact = figures(&truth).unwrap();
+    let mut covered = [0; 2];
+    for seed in 0..60 {
+        let mut rng = Stream::new(seed, 1000);
+        let mut runs = Vec::new();
+        for _ in 0..500 {
+            let mut path = [0; 8];
+            truth
+                .simulator()
+                .fill(rng.below(3), &mut path, &mut rng)
+                .unwrap();
+            let seen = path.split(|_| rng.uniform() < 0.2);
+            runs.extend(seen.map(|run| {
+                run.iter()
+                    .map(|&state| ["1", "2", "3"][state])
+                    .collect::<Vec<_>>()
+            }));
+        }
+        let found = Counts::from_sequences(runs)
+            .unwrap()
+            .intervals_of(0.5, seed, figures)
+            .unwrap();
+        for ((count, [low, high]), exact) in covered.iter_mut().zip(found).zip(&exact) {
+            *count += u32::from((low..=high).contains(exact));
+        }
+    }
+    // At a level of 1/2, intervals that are too wide show as well. The standard error is 4.
+    assert!(
+        covered.iter().all(|count| (18..=45).contains(count)),
+        "{covered:?}"
+    );
+}

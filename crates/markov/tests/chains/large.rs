@@ -152,3 +152,125 @@ fn weakly_joined_expanders_do_not_pass_on_a_small_residual() {
     let (error, bound) = error_on_flows(2 * half, edges).unwrap();
     assert!(error < 1e-12 && bound.is_none(), "{error:e} {bound:?}");
 }
+
+#[test]
+fn weakly_joined_blocks_too_full_to_eliminate_are_iterated_within_the_bound() {
+    let size = 8000;
+    let mut rng = Stream::new(1, 0);
+    let mut edges: Vec<_> = (0..4)
+        .flat_map(|block| expander(block * size, size, &mut rng))
+        .collect();
+    edges.extend((0..4).map(|block| (block * size, (block + 1) % 4 * size, 1e-6)));
+    let (error, bound) = error_on_flows(4 * size, edges).unwrap();
+    assert!(
+        error <= bound.unwrap() && bound.unwrap() < 1e-9,
+        "{error:e} {bound:?}"
+    );
+}
+
+#[test]
+fn the_time_across_a_weak_bridge_is_iterated_within_the_bound() {
+    // A crossing of the only way out takes the weight behind it over its own, by Kac's formula.
+    let size = 30_000;
+    let mut edges = expander(0, size, &mut Stream::new(1, 0));
+    edges.push((0, size, 1e-6));
+    let exact = edges.iter().map(|edge| edge.2).sum::<f64>() / 1e-6;
+    edges.push((size, size, 1.0));
+    let fate = TransitionMatrix::from_graph(size + 1, edges)
+        .unwrap()
+        .absorption()
+        .unwrap();
+    let bound = fate.error_bound.unwrap();
+    assert!(
+        (fate.steps[0] / exact - 1.0).abs() <= bound && bound < 1e-9,
+        "{bound:e}"
+    );
+}
+
+#[test]
+fn elimination_is_refused_when_it_would_fill() {
+    let chain =
+        TransitionMatrix::from_graph(60_000, expander(0, 60_000, &mut Stream::new(1, 0))).unwrap();
+    assert!(matches!(
+        chain.stationary_by_elimination(),
+        Err(Error::TooFull { .. })
+    ));
+}
+
+/// A Metropolis walk on a lattice, whose states have probabilities in proportion to 2^`level`.
+fn check_lattice(side: usize, dimensions: u32, level: &dyn Fn(usize) -> i32) {
+    let states = side.pow(dimensions);
+    let mut rates = Vec::new();
+    for stride in (0..dimensions).map(|axis| side.pow(axis)) {
+        for low in (0..states).filter(|state| state / stride % side + 1 < side) {
+            for (from, to) in [(low, low + stride), (low + stride, low)] {
+                rates.push((from, to, 2.0_f64.powi((level(to) - level(from)).min(0))));
+            }
+        }
+    }
+    let walk = markov::Generator::from_rates(states, rates).unwrap();
+    let law = walk
+        .uniformized()
+        .stationary_by_elimination()
+        .unwrap()
+        .remove(0);
+    let top = (0..states).map(level).max().unwrap();
+    let weights: Vec<_> = (0..states)
+        .map(|state| f64::from(level(state) - top).exp2())
+        .collect();
+    let sum: f64 = weights.iter().sum();
+    for (found, weight) in law.probabilities.iter().zip(weights) {
+        let exact = weight / sum;
+        assert!(
+            (found - exact).abs() <= 1e-12 * exact.max(1e-280),
+            "{found:e}, not {exact:e}"
+        );
+    }
+}
+
+#[test]
+fn lattices_with_steep_wells_are_right_in_every_entry() {
+    for slope in [0, 1, 12, 60] {
+        check_lattice(60, 2, &|state| -slope * (state / 60 + state % 60) as i32);
+        check_lattice(61, 2, &|state| {
+            slope * ((state / 61) as i32 - 30).abs() + (state % 3) as i32
+        });
+    }
+}
+
+#[test]
+fn a_cube_is_right_in_every_entry_by_nested_dissection() {
+    check_lattice(42, 3, &|state| -((state % 42 + state / 42 % 5) as i32));
+}
+
+#[test]
+fn sparse_and_dense_elimination_agree_on_random_chains() {
+    let rng = &mut Stream::new(1, 0);
+    for case in 0..60 {
+        let states = 100 + rng.below(300);
+        let reach = [5, 30, states][case % 3];
+        let mut edges = Vec::new();
+        for from in 0..states {
+            for _ in 0..3 + rng.below(2) {
+                edges.push((
+                    from,
+                    (from + states - reach / 2 + rng.below(reach)) % states,
+                    (4.0 * rng.normal()).exp(),
+                ));
+            }
+            edges.push((from, (from + 1) % states, 1e-3));
+        }
+        let sparse = TransitionMatrix::from_graph(states, edges).unwrap();
+        // This table comes from dense eliminations alone, and Kac's formula gives the law from it.
+        let times = sparse.mean_first_passage().unwrap();
+        let steps = sparse.hitting(&[7]).unwrap().steps;
+        for (state, p) in only_law(&sparse).probabilities.into_iter().enumerate() {
+            let away: f64 = sparse
+                .row(state)
+                .map(|(to, p)| p * times[[to, state]])
+                .sum();
+            assert!((p * (1.0 + away) - 1.0).abs() < 1e-12);
+            assert!((steps[state] - times[[state, 7]]).abs() <= 1e-12 * steps[state]);
+        }
+    }
+}

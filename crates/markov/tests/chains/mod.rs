@@ -1,7 +1,9 @@
 //! Finite chains against closed forms, and the methods against one another.
 
+mod continuous;
 mod estimation;
 mod large;
+mod order;
 mod powers;
 mod properties;
 mod sampling;

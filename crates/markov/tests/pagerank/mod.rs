@@ -1,7 +1,7 @@
 //! PageRank against closed forms and a dense solve.
 
 use faer::{Mat, linalg::solvers::Solve};
-use markov::pagerank::{Graph, PageRank, PageRankError, Settings};
+use markov::pagerank::{Graph, PageRank, Settings};
 use mc_core::Stream;
 use ndarray::{Array1, array};
 
@@ -138,15 +138,48 @@ fn threads_do_not_change_a_bit() {
 }
 
 #[test]
-fn a_damping_too_near_one_ends_in_an_error() {
+fn a_ring_has_its_closed_form_at_a_damping_very_near_one() {
     let ring: Vec<_> = (0..5000).map(|node| [(node + 1) % 5000, node]).collect();
-    let teleport = Some(Array1::from_shape_fn(5000, |node| f64::from(node < 2500)));
-    let asked = Settings {
-        teleport,
-        ..settings(1.0 - 1e-7, 1e-6)
-    };
-    let outcome = Graph::new(5000, &ring, None).unwrap().pagerank(&asked);
-    assert!(matches!(outcome, Err(PageRankError::Unconverged { .. })));
+    let teleport = Some(Array1::from_shape_fn(5000, |node| f64::from(node == 4999)));
+    let graph = Graph::new(5000, &ring, None).unwrap();
+    for (d, tolerance) in [(0.9999, 1e-10), (1.0 - 1e-7, 1e-6)] {
+        let asked = Settings {
+            teleport: teleport.clone(),
+            ..settings(d, tolerance)
+        };
+        let total = (5000.0 * (d - 1.0).ln_1p()).exp_m1() / (d - 1.0);
+        assert_bounded(&graph.pagerank(&asked).unwrap(), tolerance, |node| {
+            d.powf((4999 - node) as f64) / total
+        });
+    }
+}
+
+#[test]
+fn closed_pairs_do_not_stall_a_high_damping() {
+    let rng = &mut Stream::new(1, 0);
+    for (nodes, reach, d) in [(20_000, 50, 0.999), (30_000, 30_000, 0.9999)] {
+        let mut edges = Vec::new();
+        for node in 0..nodes {
+            let mut link = |target: usize| edges.push([node as u32, (target % nodes) as u32]);
+            match node % 5000 {
+                0 | 1 => link(node ^ 1),
+                _ => (0..4).for_each(|_| link(node + nodes - reach / 2 + rng.below(reach))),
+            }
+        }
+        let found = Graph::new(nodes, &edges, None)
+            .unwrap()
+            .pagerank(&settings(d, 1e-10))
+            .unwrap();
+        let mut residual = &found.ranks - (1.0 - d) / nodes as f64;
+        for [source, target] in edges.iter().map(|edge| edge.map(|node| node as usize)) {
+            residual[target] -= d * found.ranks[source] / if source % 5000 < 2 { 1.0 } else { 4.0 };
+        }
+        assert!(
+            residual.abs().sum() / (1.0 - d) < 1e-10
+                && found.error_bound <= 1e-10
+                && found.passes < 1000
+        );
+    }
 }
 
 #[test]

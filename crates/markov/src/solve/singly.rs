@@ -1,17 +1,18 @@
-//! GTH elimination of a sparse system, in an order that keeps it sparse.
+//! GTH elimination one state at a time, for a system that hardly fills: a thin one, or one with few cycles.
 //!
 //! The next state is always one with the least product of moves in and out, as that bounds the new moves
-//! that its elimination makes. Once what remains is nearly full, the dense code finishes it.
+//! that its elimination makes (Markowitz, 1957). Once what remains is nearly full, the dense code finishes it.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::System;
 use super::dense::Dense;
+use super::fronts::Fronts;
 use super::wide::Wide;
 
-/// The most states handed to the dense code: a few seconds' work.
-const MAX_DENSE_REST: usize = 8000;
+/// The most states handed to the dense code: under a second's work.
+const MAX_DENSE_REST: usize = 3000;
 const NOWHERE: u32 = u32::MAX;
 
 /// What an elimination may spend before it gives up.
@@ -38,7 +39,7 @@ pub(super) struct Factors {
     /// Each eliminated state's moves to later ones, divided by its pivot; and theirs to it.
     onward: Vec<(u32, Wide)>,
     inward: Vec<(u32, Wide)>,
-    rest: Option<(Vec<usize>, Dense)>,
+    rest: Option<(Vec<usize>, Fronts<f64>)>,
 }
 
 /// The states not yet eliminated.
@@ -53,13 +54,6 @@ struct Active {
 }
 
 impl Factors {
-    pub(super) fn dense(dense: Dense) -> Self {
-        Self {
-            rest: Some(((0..dense.pivots.len()).collect(), dense)),
-            ..Self::default()
-        }
-    }
-
     /// Absent if it would exceed `budget`.
     pub(super) fn sparse(system: &System<'_>, mut budget: Budget) -> Option<Self> {
         let (size, mut active, mut factors) = (system.len(), Active::new(system), Self::default());
@@ -186,11 +180,7 @@ impl Factors {
         }
         if let Some((states, dense)) = &self.rest {
             let mut part: Vec<Wide> = states.iter().map(|&state| b[state]).collect();
-            if left {
-                dense.solve_left(&mut part)
-            } else {
-                dense.solve_right(&mut part)
-            }
+            dense.solve_wide(&mut part, left);
             states.iter().zip(part).for_each(|(&state, x)| b[state] = x);
         }
         for (index, &Eliminated { state, pivot, .. }) in self.steps.iter().enumerate().rev() {
@@ -240,7 +230,7 @@ impl Active {
     }
 
     /// Absent if plain numbers cannot hold what remains.
-    fn finish_dense(&self) -> Option<(Vec<usize>, Dense)> {
+    fn finish_dense(&self) -> Option<(Vec<usize>, Fronts<f64>)> {
         let states: Vec<usize> = (0..self.gone.len())
             .filter(|&state| !self.gone[state])
             .collect();
@@ -255,6 +245,6 @@ impl Active {
             }
         }
         let dense = Dense::eliminate(values, size + 1, size);
-        (!dense.lost_range()).then_some((states, dense))
+        (!dense.lost_range()).then(|| (states, Fronts::whole(dense)))
     }
 }
