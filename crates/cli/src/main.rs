@@ -109,8 +109,8 @@ impl Program {
                 Command::Diagnose(args) => diagnose::run(&args, output),
                 Command::Fit(args) => fit::run(&args, output, ranks),
                 Command::Resume(args) => fit::resume(&args, output, ranks),
-                Command::Markov(args) => markov::run(&args, output),
-                Command::Pagerank(args) => pagerank::run(&args, output),
+                Command::Markov(args) => output::with_progress(|| markov::run(&args, output)),
+                Command::Pagerank(args) => output::with_progress(|| pagerank::run(&args, output)),
                 Command::Predict(args) => predict::run(&args, output),
             })
     }

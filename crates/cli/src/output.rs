@@ -46,3 +46,17 @@ pub(crate) fn note(line: &str) {
     // With standard error closed there is nowhere left to complain.
     let _ = writeln!(io::stderr(), "{}", diagnostics::printable(line));
 }
+
+/// Runs `work`, and prints what the libraries say of its progress. Under `--verbose`, the log has that already.
+pub(crate) fn with_progress<T>(work: impl FnOnce() -> T) -> T {
+    if tracing::dispatcher::has_been_set() {
+        return work();
+    }
+    let lines = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .without_time()
+        .with_level(false)
+        .with_target(false);
+    tracing::subscriber::with_default(lines.finish(), work)
+}

@@ -33,6 +33,11 @@ impl Program {
             .context("cargo built no program")
     }
 
+    /// Runs the program in `folder`, and gives its standard output. It must succeed.
+    pub(crate) fn printed(&self, folder: &Path, arguments: &str) -> Result<String> {
+        output(command(&self.0, arguments).current_dir(folder))
+    }
+
     /// Runs the program in `folder` with `--json`, whatever its verdict. The exit code must match.
     pub(crate) fn judged(&self, folder: &Path, arguments: &str) -> Result<Value> {
         let mut command = command(&self.0, arguments);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use markov::{Counts, Error, TransitionMatrix};
+use markov::{Counts, Error, SecondOrder, TransitionMatrix};
 use ndarray::Array2;
 
 use super::input::Written;
@@ -17,6 +17,9 @@ const MIXING_INTERVAL_STATES: usize = 20;
 
 pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMatrix, Estimate)> {
     let written = Written::read(args, notes)?;
+    if let Some(test) = written.second_order.filter(SecondOrder::is_significant) {
+        notes.push(format!("The next state depends on the one before the present (chi-squared {:.1} on {} degrees of freedom, p below {:.0e}), so these histories do not follow one Markov chain. Figures beyond a single step, and their intervals, may mislead. Try pairs of states as the states, or split the histories into groups.", test.statistic, test.degrees_of_freedom, 10_f64.powf(test.p_value.max(1e-16).log10().ceil())));
+    }
     let (states, mut counts) = (written.states, BTreeMap::new());
     let seen = written.entries().filter(|cell| cell.2 > 0.0);
     seen.for_each(|(from, to, count)| *counts.entry((from, to)).or_insert(0.0) += count);
@@ -72,6 +75,7 @@ pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMa
         level: args.level,
         seed: args.seed,
         moves: moves.collect(),
+        second_order: written.second_order,
         ..Estimate::default()
     };
     if let Some((intervals, table)) = found {
@@ -84,15 +88,15 @@ pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<(TransitionMa
             .zip(&intervals.stationary_upper);
         estimate.stationary = Some(ends.map(|(&low, &high)| [low, high]).collect());
         if let Some(fate) = intervals.absorption {
-            let labels = || fate.states.iter().map(|&state| labels[state].clone());
-            estimate.absorption = fate.probabilities.map(|ends| {
-                ByState(
-                    labels()
-                        .zip(ends.outer_iter().map(|row| row.to_vec()))
-                        .collect(),
+            let by_class = |ends: Array2<_>| {
+                ByState::of(
+                    &chain,
+                    &fate.states,
+                    ends.outer_iter().map(|row| row.to_vec()),
                 )
-            });
-            estimate.steps_to_absorption = Some(ByState(labels().zip(fate.steps).collect()));
+            };
+            estimate.absorption = fate.probabilities.map(by_class);
+            estimate.steps_to_absorption = Some(ByState::of(&chain, &fate.states, fate.steps));
         }
         add_other_intervals(args, &chain, &table, &mut estimate, notes)?;
     }
@@ -108,7 +112,7 @@ fn add_other_intervals(
     notes: &mut Vec<String>,
 ) -> Result<()> {
     let Args { level, seed, .. } = *args;
-    if let Some((start, steps)) = args.start(chain)? {
+    if let Some((start, steps)) = args.start(chain)?.zip(args.steps) {
         let found = counts.distribution_intervals(start.view(), steps, level, seed);
         estimate.distribution = optional("The distribution's intervals are", found, notes);
     }

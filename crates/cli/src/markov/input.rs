@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 use formats::{Panel, Reading, SequenceOptions, SquareOptions};
-use markov::{Error, Rounding, TransitionMatrix};
+use markov::{Error, Rounding, SecondOrder, TransitionMatrix};
 use ndarray::Array2;
 
 use super::{Args, Input};
@@ -15,6 +15,8 @@ pub(super) struct Written {
     pub(super) labels: Option<Vec<String>>,
     /// Whether the file's corner cell says that moves go from column to row.
     declares_columns: bool,
+    /// The check of the Markov assumption, which only whole histories allow.
+    pub(super) second_order: Option<SecondOrder>,
 }
 
 pub(super) enum Cells {
@@ -26,7 +28,7 @@ impl Written {
     /// The matrix in the file, or the counts of the moves in it. Says how it was read.
     pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<Self> {
         let (written, reading) = match args.input {
-            Input::Matrix | Input::Counts => Self::from_matrix(args, notes)?,
+            Input::Matrix | Input::Generator | Input::Counts => Self::from_matrix(args, notes)?,
             Input::Sequence | Input::Panel => Self::from_sequences(args, notes)?,
         };
         note(&reading.to_string());
@@ -56,6 +58,7 @@ impl Written {
             cells: Cells::Sparse(moves),
             labels: Some(file.labels),
             declares_columns: false,
+            second_order: SecondOrder::test(&file.runs),
         };
         Ok((written, file.reading))
     }
@@ -80,6 +83,7 @@ impl Written {
                 cells: Cells::Sparse(file.entries),
                 labels: None,
                 declares_columns: false,
+                second_order: None,
             }
         } else {
             let options = SquareOptions {
@@ -100,14 +104,10 @@ impl Written {
                 cells: Cells::Dense(file.values),
                 labels: file.labels,
                 declares_columns: file.transposed,
+                second_order: None,
             }
         };
-        if let Some((row, column, value)) =
-            (written.entries()).find(|cell| !(cell.2 >= 0.0 && cell.2.is_finite()))
-        {
-            let (row, column) = (written.label(row), written.label(column));
-            bail!(args.fault(format!("row {row:?} has {value} in column {column:?}; every entry must be finite and at least 0")));
-        }
+        written.check_entries(args)?;
         let by_column = args.by_column || written.declares_columns;
         match &mut written.cells {
             _ if !by_column => {}
@@ -124,10 +124,51 @@ impl Written {
         Ok((written, reading))
     }
 
+    fn check_entries(&self, args: &Args) -> Result<()> {
+        let has_rates = args.input == Input::Generator;
+        let is_sound = |&(row, column, value): &(usize, usize, f64)| {
+            value.is_finite() && (value >= 0.0 || (has_rates && row == column))
+        };
+        let Some((row, column, value)) = self.entries().find(|cell| !is_sound(cell)) else {
+            return Ok(());
+        };
+        let rule = if has_rates {
+            "every entry must be finite, and off the diagonal at least 0"
+        } else if row == column && value < 0.0 {
+            "every entry must be finite and at least 0; if these are rates in continuous time, pass --input generator"
+        } else {
+            "every entry must be finite and at least 0"
+        };
+        let (row, column) = (self.label(row), self.label(column));
+        bail!(args.fault(format!(
+            "row {row:?} has {value} in column {column:?}; {rule}"
+        )))
+    }
+
     pub(super) fn entries(&self) -> Box<dyn Iterator<Item = (usize, usize, f64)> + '_> {
         match &self.cells {
             Cells::Dense(values) => Box::new(values.indexed_iter().map(|((i, j), &p)| (i, j, p))),
             Cells::Sparse(entries) => Box::new(entries.iter().copied()),
+        }
+    }
+
+    /// What holds the moves from one state.
+    pub(super) fn line(&self, args: &Args) -> &'static str {
+        if args.by_column || self.declares_columns {
+            "column"
+        } else {
+            "row"
+        }
+    }
+
+    /// The lines that run the other way, and how to read those.
+    pub(super) fn other_way(&self, args: &Args) -> (&'static str, &'static str) {
+        if self.declares_columns {
+            ("rows", "write from\\to in the corner cell")
+        } else if args.by_column {
+            ("rows", "leave out --by-column")
+        } else {
+            ("columns", "pass --by-column")
         }
     }
 
@@ -145,11 +186,7 @@ impl Written {
             sums[from] += value;
             across[to] += value;
         });
-        let line = if args.by_column || self.declares_columns {
-            "column"
-        } else {
-            "row"
-        };
+        let line = self.line(args);
         let refused = match Rounding::of(&sums) {
             _ if args.normalize => sums.iter().position(|&sum| sum == 0.0),
             Ok(Rounding { percent, worst, .. }) => {
@@ -181,13 +218,7 @@ impl Written {
     }
 
     fn advice(&self, args: &Args, sums: &[f64], across: &[f64]) -> String {
-        let (other, switch) = if self.declares_columns {
-            ("rows", "write from\\to in the corner cell")
-        } else if args.by_column {
-            ("rows", "leave out --by-column")
-        } else {
-            ("columns", "pass --by-column")
-        };
+        let (other, switch) = self.other_way(args);
         if Rounding::of(across).is_ok() {
             return format!("the {other} are, so {switch}");
         }
@@ -210,7 +241,7 @@ impl Written {
 }
 
 /// A sum without the round-off of adding it up.
-fn tidy(sum: f64) -> f64 {
+pub(super) fn tidy(sum: f64) -> f64 {
     format!("{sum:.11e}").parse().unwrap_or(sum)
 }
 

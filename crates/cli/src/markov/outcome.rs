@@ -11,6 +11,9 @@ const LISTED_CLASSES: usize = 8;
 
 #[derive(Default, Serialize)]
 pub(crate) struct Outcome {
+    /// Whether time is continuous, so that there are times in place of steps.
+    #[serde(skip)]
+    pub(crate) is_timed: bool,
     pub(crate) states: Vec<String>,
     pub(crate) classes: Vec<Class>,
     pub(crate) stationary: Option<Vec<Vec<f64>>>,
@@ -22,7 +25,14 @@ pub(crate) struct Outcome {
     pub(crate) absorption: Option<ByState<Vec<f64>>>,
     pub(crate) steps_to_absorption: Option<ByState<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) time_to_absorption: Option<ByState<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) distribution: Option<Vec<f64>>,
+    /// On the summed error of a distribution after a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) distribution_error_bound: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) time_to_target: Option<Vec<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) steps_to_target: Option<Vec<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,6 +53,7 @@ pub(crate) struct Estimate {
     pub(crate) level: f64,
     pub(crate) seed: u64,
     pub(crate) moves: Vec<Move>,
+    pub(crate) second_order: Option<markov::SecondOrder>,
     /// For each state, the interval of its probability in the law of its class.
     pub(crate) stationary: Option<Vec<[f64; 2]>>,
     /// This and the rest are the intervals of the outcome's figures of the same names.
@@ -67,6 +78,22 @@ pub(crate) struct Move {
 
 /// A JSON object in the order of the states.
 pub(crate) struct ByState<T>(pub(crate) Vec<(String, T)>);
+
+impl<T> ByState<T> {
+    pub(crate) fn of(
+        chain: &markov::TransitionMatrix,
+        states: &[usize],
+        values: impl IntoIterator<Item = T>,
+    ) -> Self {
+        Self(
+            states
+                .iter()
+                .map(|&state| chain.label(state))
+                .zip(values)
+                .collect(),
+        )
+    }
+}
 
 impl<T: Serialize> Serialize for ByState<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -197,6 +224,11 @@ impl Outcome {
                 self.error_bound.map(|bound| format!("{bound:.1e}")),
             ),
             (
+                "Error bound of the distribution",
+                self.distribution_error_bound
+                    .map(|bound| format!("{bound:.1e}")),
+            ),
+            (
                 "Seed of the intervals",
                 self.estimate
                     .as_ref()
@@ -268,11 +300,21 @@ impl Outcome {
 
     fn absorption_listing(&self) -> Option<Listing> {
         let ByState(ends) = self.absorption.as_ref().filter(|ends| !ends.0.is_empty())?;
-        let ByState(steps) = self.steps_to_absorption.as_ref()?;
+        let ByState(steps) = self
+            .steps_to_absorption
+            .as_ref()
+            .or(self.time_to_absorption.as_ref())?;
         let estimate = self.estimate.as_ref();
         let mut columns = vec![
             column("from", |row| ends[row].0.clone()),
-            column("mean steps", |row| figure(steps[row].1)),
+            column(
+                if self.is_timed {
+                    "mean time"
+                } else {
+                    "mean steps"
+                },
+                |row| figure(steps[row].1),
+            ),
         ];
         if let Some(ByState(intervals)) = estimate.and_then(|it| it.steps_to_absorption.as_ref()) {
             columns.push(self.interval_column(|row| intervals[row].1));
@@ -306,7 +348,11 @@ impl Outcome {
         }
         for (name, values, intervals) in [
             (
-                "after the steps",
+                if self.is_timed {
+                    "after the time"
+                } else {
+                    "after the steps"
+                },
                 &self.distribution,
                 estimate.and_then(|it| it.distribution.as_ref()),
             ),
@@ -315,6 +361,7 @@ impl Outcome {
                 &self.steps_to_target,
                 estimate.and_then(|it| it.steps_to_target.as_ref()),
             ),
+            ("mean time to target", &self.time_to_target, None),
         ] {
             columns.extend(
                 values

@@ -164,3 +164,73 @@ fn every_figure_from_counts_lies_in_an_interval_with_a_width() {
     assert!(found["estimate"]["absorption"]["b"][1][1].as_f64() > Some(0.5));
     run("a,30,1\nb,1,5\n", "--input counts --absorbing a").code(1);
 }
+
+#[test]
+fn a_generator_runs_in_continuous_time() {
+    let illness = "from,well,ill,dead\nwell,-0.3,0.3,0\nill,0,-2,2\ndead,0,0,0\n";
+    let market = format!("{BANNER}3 3 2\n1 2 0.3\n2 3 2\n");
+    let well = (-0.3_f64 * 1.5).exp();
+    let ill = 0.3 / 1.7 * (well - (-3.0_f64).exp());
+    for (text, flags) in [
+        (illness, "--from well --to dead"),
+        ("-.3,0,0\n.3,-2,0\n0,2,0\n", "--from 1 --to 3 --by-column"),
+        (
+            "-.3002,.3,0\n0,-2,2\n0,0,0\n",
+            "--from 1 --to 3 --report page.html",
+        ),
+        (&market, "--from 1 --to 3 --normalize"),
+    ] {
+        let found = json(run(text, &format!("--input generator --time 1.5 {flags}")).code(0));
+        assert_near(&found["distribution"], &[well, ill, 1.0 - well - ill]);
+        assert_near(&found["time_to_target"], &[1.0 / 0.3 + 0.5, 0.5, 0.0]);
+        assert_near(
+            &json!([found["time_to_absorption"][found["states"][1].as_str().unwrap()]]),
+            &[0.5],
+        );
+        assert!(found["distribution_error_bound"].as_f64().unwrap() < 1e-12);
+    }
+    for (text, flags, code, words) in [
+        (illness, "", 1, "pass --input generator"),
+        (
+            WEATHER,
+            "--input generator",
+            1,
+            "leave out --input generator",
+        ),
+        ("-1,2\n1,-2\n", "--input generator", 1, "pass --by-column"),
+        (&market, "--input generator", 1, "pass --normalize"),
+        ("1,-1\n0,0\n", "--input generator", 1, "off the diagonal"),
+        (
+            illness,
+            "--input generator --from well --steps 2",
+            2,
+            "use --time",
+        ),
+        (WEATHER, "--from sun --time 2", 2, "--time needs"),
+    ] {
+        let refusal = run(text, flags).code(code);
+        assert!(
+            String::from_utf8_lossy(&refusal.get_output().stderr).contains(words),
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn a_panel_with_memory_gets_a_note() {
+    for (history, has_memory) in [("aabbaabbaa", true), ("aaababbbaa", false)] {
+        let rows = (0..20).flat_map(|id| {
+            history
+                .chars()
+                .enumerate()
+                .map(move |(at, state)| format!("{id},{at},{state}\n"))
+        });
+        let text = format!("id,wave,job\n{}", rows.collect::<String>());
+        let found = json(run(&text, "--input panel --id id --at wave --state job").code(0));
+        assert_eq!(
+            found["notes"].to_string().contains("one Markov chain"),
+            has_memory
+        );
+        assert_eq!(found["estimate"]["second_order"]["degrees_of_freedom"], 2);
+    }
+}
