@@ -11,7 +11,6 @@ pub(crate) fn run() -> Result<()> {
     step("format", check_format)?;
     step("layering", layering::check)?;
     step("python", lint_python)?;
-    // xtask turns on mcmc's feature `autodiff`, so the steps over the whole workspace cover it.
     step("clippy", || {
         process::run(&mut cargo(
             "clippy --locked --workspace --all-targets -- -D warnings",
@@ -62,8 +61,8 @@ fn lint_python() -> Result<()> {
     let python = python::environment("lint", "xtask/lint-requirements.txt")?;
     // The peers are large, so they are not installed here and mypy sees their names as untyped.
     let tools = [
-        "-m ruff format --check --no-cache",
-        "-m ruff check --no-cache",
+        "-m ruff format --check --no-cache crates",
+        "-m ruff check --no-cache crates",
         "-m mypy --ignore-missing-imports --disallow-untyped-defs --cache-dir target/mypy",
     ];
     tools

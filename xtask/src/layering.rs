@@ -9,11 +9,12 @@ use crate::process::{cargo, output};
 #[rustfmt::skip]
 const LAYERS: &[(&str, &[&str])] = &[
     ("mc-core", &[]),
+    ("autodiff", &["mc-core"]),
     ("markov", &["mc-core"]),
-    ("mcmc", &["mc-core"]),
+    ("mcmc", &["mc-core", "autodiff"]),
     ("langevin", &["mc-core", "mcmc"]),
     ("diagnostics", &["mc-core"]),
-    ("models", &["mc-core", "mcmc", "langevin"]),
+    ("models", &["mc-core", "autodiff", "mcmc", "langevin"]),
     ("formats", &["mc-core"]),
     ("cluster", &["mc-core"]),
     ("report", &["mc-core", "diagnostics", "markov"]),
@@ -24,7 +25,7 @@ const LAYERS: &[(&str, &[&str])] = &[
 ];
 #[rustfmt::skip]
 const LIBRARIES: &[&str] =
-    &["mc-core", "markov", "mcmc", "langevin", "diagnostics", "models", "formats", "report", "inference", "regression", "cluster"];
+    &["mc-core", "autodiff", "markov", "mcmc", "langevin", "diagnostics", "models", "formats", "report", "inference", "regression", "cluster"];
 /// What any package's tests and examples may use besides.
 const FOR_TESTS: &[&str] = &["diagnostics", "formats"];
 /// Importing one of `LIGHT` must compile none of `HEAVY`.

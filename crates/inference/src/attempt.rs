@@ -3,7 +3,8 @@
 use langevin::{Corrected, Method, Plan, Wishes};
 use mc_core::{Draws, Kernel, RunError, Settings, Start, Statistic, Step, StepError, Stream};
 use mcmc::{
-    Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Trajectory, Tuner,
+    Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Recentred,
+    Trajectory, Tuner,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -93,7 +94,8 @@ impl Fitting<'_, '_> {
             }
             _ => {
                 // On a surrogate, warm-up costs little, and a stiff row has misled the mode's curvature.
-                let warmup = if self.course.from_mode && !self.course.corrected {
+                let warmup = if self.course.from_mode && !self.course.corrected && !self.recentres()
+                {
                     NUTS_WARMUP_FROM_MODE
                 } else {
                     NUTS_WARMUP
@@ -132,9 +134,16 @@ impl Fitting<'_, '_> {
     /// Those of a sampler that reads every row at every step.
     fn exact_settings(&self, thin: u64, warmup: u64) -> Settings {
         let potential = self.model.potential();
-        let round = ROUND_CELLS.checked_div(potential.rows().saturating_mul(potential.dimension()));
+        let cost = potential.bulk_cost().unwrap_or(potential.dimension());
+        let round = ROUND_CELLS.checked_div(potential.rows().saturating_mul(cost));
         self.settings(thin, warmup)
             .round(round.map_or(BLIND_ROUND, |steps| steps.clamp(1, 100) as u64))
+    }
+
+    /// Whether warm-up chooses the coordinates, which it cannot under a step size or a metric that is given.
+    fn recentres(&self) -> bool {
+        let is_free = self.options.step_size.is_none() && self.options.precondition.is_none();
+        is_free && !self.course.corrected && self.model.potential().hierarchy().is_some()
     }
 
     fn metric(&mut self) -> Result<Metric, Error> {
@@ -158,7 +167,12 @@ impl Fitting<'_, '_> {
         let target = self.posterior;
         // On a whitened normal, the best step falls as the fourth root of the dimension.
         let step_size = leapfrog_step.unwrap_or((target.0.dimension() as f64).powf(-0.25));
-        let kernel = Hamiltonian::new(trajectory, step_size).with_metric(self.metric()?);
+        let metric = if self.recentres() {
+            Metric::default()
+        } else {
+            self.metric()?
+        };
+        let kernel = Hamiltonian::new(trajectory, step_size).with_metric(metric);
         if leapfrog_step.is_some() {
             return self.run(target, kernel, settings);
         }
@@ -171,6 +185,7 @@ impl Fitting<'_, '_> {
         }
         match self.course.corrected.then(|| self.surrogate()).flatten() {
             Some(surrogate) => self.run(surrogate, Corrected::new(kernel), settings),
+            None if self.recentres() => self.run(target, Recentred::new(kernel), settings),
             None => self.run(target, kernel, settings),
         }
     }

@@ -63,7 +63,7 @@ pub use job::{Job, fit};
 pub use journal::Journal;
 pub use langevin::GradientKind;
 pub use mc_core::{Cluster, Draws, Start};
-pub use mcmc::{Constraint, Model, Parameters};
+pub use mcmc::{Constraint, Grid, Matrix, Model, Parameters, laws};
 pub use options::{Conflict, Options, Precondition, Sampler};
 pub use ranks::{Ranks, leads};
 pub use record::Record;

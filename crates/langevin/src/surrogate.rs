@@ -85,15 +85,29 @@ impl<'a> Surrogate<'a> {
         self.log_density(theta) - Posterior(self.potential).log_density(theta)
     }
 
+    /// The part of the potential that the expansion stands for.
+    fn without_heavy_rows(&self, theta: &[f64]) -> f64 {
+        let firsts = [0].into_iter().chain(self.heavy.iter().map(|row| row + 1));
+        let ends = self.heavy.iter().copied().chain([self.potential.rows()]);
+        let gaps = firsts.zip(ends).filter(|(first, end)| first < end);
+        let rows: f64 = gaps
+            .map(|(first, end)| self.potential.range_value(theta, first..end))
+            .sum();
+        rows + self.potential.add_prior(theta, &mut theta.to_vec())
+    }
+
     /// Judges the expansion across its own normal law, which is at least as wide as the posterior.
     fn is_close(&self) -> bool {
         let Some(factor) = Cholesky::new(self.hessian.view()) else {
             return false;
         };
         let root = factor.inverse_lower();
-        let at_centre = self.excess(&self.centre.to_vec());
+        // The heavy rows are left out of both sides, as out there they may overflow.
+        let at_centre = self.without_heavy_rows(&self.centre.to_vec());
         let excess = |white: Array1<f64>| {
-            self.excess(&(white.dot(&root) + &self.centre).to_vec()) - at_centre
+            let offset = white.dot(&root);
+            let expansion = offset.dot(&self.slope) + 0.5 * white.dot(&white);
+            self.without_heavy_rows(&(offset + &self.centre).to_vec()) - at_centre - expansion
         };
         let mut rng = Stream::new(0, 0);
         let mut draw = |_| excess(Array1::from_shape_simple_fn(root.nrows(), || rng.normal()));

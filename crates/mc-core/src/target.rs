@@ -1,6 +1,6 @@
 //! What a model implements.
 
-use crate::Potential;
+use crate::{Hierarchy, Potential};
 
 /// A target distribution π, known up to a constant, over states of type `S`.
 ///
@@ -25,12 +25,21 @@ impl<S: ?Sized, F: Fn(&S) -> f64> LogDensity<S> for F {
 }
 
 /// A differentiable target over real vectors.
+#[diagnostic::on_unimplemented(
+    message = "this sampler needs a gradient, and `{Self}` has none",
+    note = "write the closure over `Dual` numbers and wrap it in `mcmc::autodiff`, or use `mcmc::random_walk()`, which needs no gradient"
+)]
 pub trait Gradient: LogDensity {
     /// Overwrites `gradient` with ∇ log π(`x`) and returns log π(`x`).
     fn log_density_and_gradient(&self, x: &[f64], gradient: &mut [f64]) -> f64;
 
     /// The same target as a prior and a term for each row, if it has rows.
     fn potential(&self) -> Option<&dyn Potential> {
+        None
+    }
+
+    /// The same target in coordinates without a funnel, if it has pooled parameters.
+    fn hierarchy(&self) -> Option<&dyn Hierarchy> {
         None
     }
 }

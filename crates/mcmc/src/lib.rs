@@ -1,24 +1,21 @@
 //! Exact Markov chain Monte Carlo: samplers whose draws have the target's law in the long run.
 //!
-//! Declare [`Parameters`], join them to a log density in a [`Model`], and sample. The No-U-Turn sampler
+//! Declare a [`Model`] by its priors and observations, with the [`laws`], and sample. The No-U-Turn sampler
 //! ([`nuts`]) tunes itself, and the draws come back named and constrained:
 //!
 //! ```
-//! use mcmc::{Constraint, Model, Parameters, Settings};
+//! use mcmc::laws::{binomial, uniform};
 //!
-//! // 7 heads and 3 tails, under a flat prior.
-//! let mut parameters = Parameters::new();
-//! let p = parameters.scalar("p", Constraint::Interval(0.0, 1.0));
-//! let model = Model::with_gradient(parameters, |x, gradient| {
-//!     gradient[p] = 7.0 / x[p] - 3.0 / (1.0 - x[p]);
-//!     7.0 * x[p].ln() + 3.0 * (1.0 - x[p]).ln()
-//! })?;
-//! let draws = model.sample(Settings::new(1))?;
+//! // 7 heads in 10 throws.
+//! let mut model = mcmc::Model::builder();
+//! let p = model.scalar("p", uniform(0.0, 1.0));
+//! model.observe("heads", [7], move |x, _| binomial(10.0, x[p]));
+//! let draws = model.build()?.sample(mcmc::Settings::new(1))?;
 //! assert!((draws.pooled("p").unwrap().mean().unwrap() - 8.0 / 12.0).abs() < 0.02);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The feature `autodiff` supplies the gradient, and [`Model::with_rows`] adds data row by row. Without a
+//! [`Model::autodiff`] takes any closure over [`Parameters`], and [`Model::with_gradient`] a gradient by hand. Without a
 //! gradient, [`random_walk`] tunes its own scale and covariance:
 //!
 //! ```
@@ -34,13 +31,13 @@
 //! [`Metropolis`] works on any state with any [`Proposal`], and [`cycle`], [`mixture`] and [`Tempering`] combine
 //! kernels. The crate `inference` takes a model all the way to a verdict and a run folder.
 
-#[cfg(feature = "autodiff")]
-mod autodiff;
 mod block;
 mod check;
+mod closure;
 mod component_wise;
 mod compose;
 mod custom;
+mod declared;
 mod gibbs;
 mod hamiltonian;
 pub mod linalg;
@@ -49,17 +46,19 @@ mod metropolis;
 mod model;
 mod parameters;
 mod random_walk;
+mod recentred;
 mod start;
 mod tempering;
 mod warmup;
 
-#[cfg(feature = "autodiff")]
-pub use autodiff::{Autodiff, Dual, autodiff};
+pub use autodiff::{Array, Dual, Grid, Matrix, Picks, array, laws};
 pub use block::{Block, Conditional};
 pub use check::{GradientError, Mismatch, check_gradient, check_potential};
+pub use closure::{Autodiff, autodiff};
 pub use component_wise::{ComponentWise, component_wise, log_scale};
 pub use compose::{Composed, cycle, mixture};
 pub use custom::{Assign, Custom, independence};
+pub use declared::{Builder, Column, Datum, Declared, ModelError, Subset};
 pub use gibbs::Gibbs;
 pub use hamiltonian::{
     Hamiltonian, Jittered, NoUTurn, OneStep, Trajectory, Tuned, hmc, mala, nuts,
@@ -70,6 +69,7 @@ pub use metropolis::{Metropolis, Move, Proposal};
 pub use model::{Model, Observed, Rows};
 pub use parameters::{Constraint, ParameterError, Parameters, Scalar, Vector};
 pub use random_walk::{AdaptiveWalk, RandomWalk, WalkTuner, random_walk};
+pub use recentred::Recentred;
 pub use start::dispersed;
 pub use tempering::{Ladder, Tempered, Tempering};
 pub use warmup::{MetricKind, Tuner};

@@ -6,6 +6,8 @@ mod efficiency;
 mod harness;
 mod integrals;
 mod network;
+mod own;
+mod own_models;
 mod pagerank;
 mod read;
 mod scaling;
@@ -70,6 +72,15 @@ const fn row(
 }
 
 const WORKLOADS: &[Workload] = &[
+    row(
+        "gradient",
+        "the faster of Stan and JAX",
+        [2.0, 4.0],
+        own::gradient,
+    ),
+    row("gradient-others", "Stan", [1.0, 2.0], own::other_gradients),
+    row("own-fit", "Stan", [5.0, 15.0], own::fit),
+    row("own-tall", "ergodic fit", [0.6, 0.9], own::tall),
     row("sgld-paper", "BlackJAX", [4.0, 8.0], steps::sgld_paper),
     row("sgld-wide", "BlackJAX", [3.0, 6.0], steps::sgld_wide),
     row("sgld-small", "BlackJAX", [3.5, 6.0], steps::sgld_small),

@@ -14,8 +14,8 @@ use crate::accuracy::{STANDARD_ERRORS, TOLERANCE};
 
 /// Tails this heavy cover those of a regression's posterior, and cost little in twenty dimensions.
 const FREEDOM: f64 = 12.0;
-/// The proposal is fitted this many times, to this many weighted draws each.
-const FITTINGS: usize = 2;
+/// The proposal is fitted to this many weighted draws at a time: twice, or until a third of them count.
+const MOST_FITTINGS: usize = 10;
 const PILOT: usize = 1500;
 /// Importance sampling that needs more draws than this for each effective one is left for NUTS.
 const MOST_WASTE: f64 = 12.0;
@@ -73,7 +73,7 @@ pub(super) fn by_weights(model: &Regression, number: u64, ess: f64) -> Result<(D
             theta,
         )
     };
-    for _ in 0..FITTINGS {
+    for fitting in 0..MOST_FITTINGS {
         let sample: Vec<_> = (0..PILOT).map(|_| draw(&proposal)).collect();
         let weights = normalised(&sample);
         let points = Array2::from_shape_fn((PILOT, laplace.mode.len()), |(i, j)| sample[i].1[j]);
@@ -83,6 +83,9 @@ pub(super) fn by_weights(model: &Regression, number: u64, ess: f64) -> Result<(D
             break;
         };
         proposal = (centre, factor.lower().clone());
+        if fitting > 0 && 3.0 / weights.dot(&weights) > PILOT as f64 {
+            break;
+        }
     }
     let mut sample = Vec::new();
     let weights = loop {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2};
 
-use crate::Draws;
+use crate::{Draws, Hierarchy};
 pub use posterior::Posterior;
 
 /// Some rows, each with a weight. A row may occur more than once.
@@ -79,6 +79,21 @@ pub trait Potential: Sync + AsPotential {
             .sum()
     }
 
+    /// Adds ∇U(θ) to `gradient` and returns U(θ): the prior and every row, in one piece.
+    fn add_whole(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
+        self.add_range(theta, 0..self.rows(), gradient) + self.add_prior(theta, gradient)
+    }
+
+    /// About how many operations a row takes, for a model that is far quicker on many rows at once than on one.
+    fn bulk_cost(&self) -> Option<usize> {
+        None
+    }
+
+    /// The same posterior in coordinates without a funnel, if it has pooled parameters.
+    fn hierarchy(&self) -> Option<&dyn Hierarchy> {
+        None
+    }
+
     /// Writes the log likelihood of each row from `first` on, one for each of `out`. Unlike Uᵢ, which may drop
     /// constants, it is the whole of it. By default it is -Uᵢ.
     fn log_likelihoods(&self, theta: &[f64], first: usize, out: &mut [f64]) {
@@ -129,7 +144,7 @@ pub trait Potential: Sync + AsPotential {
     /// θ ~ N(`centre`, Dᵀ D), with D = `directions`. Returns about how many row gradients that was worth.
     ///
     /// Rows are best picked in proportion to this, and a rough figure will do. By default it comes from
-    /// each row's gradient at twelve points.
+    /// each row's gradient at twelve points, or from its values if it has a [`bulk_cost`](Self::bulk_cost).
     fn sensitivities(
         &self,
         centre: &[f64],

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::{Gradient, LogDensity, Potential, with_scratch};
+use crate::{Gradient, Hierarchy, LogDensity, Potential, with_scratch};
 
 /// Rows times parameters in a block: enough work to be worth handing to another thread.
 const BLOCK_CELLS: usize = 1 << 18;
@@ -29,9 +29,14 @@ impl Posterior<'_> {
 
     fn block_length(&self) -> usize {
         let rows = self.0.rows();
-        let count = (rows.saturating_mul(self.0.dimension()) / BLOCK_CELLS).clamp(1, MAX_BLOCKS);
+        let cost = self.0.bulk_cost().unwrap_or_else(|| self.0.dimension());
+        let count = (rows.saturating_mul(cost) / BLOCK_CELLS).clamp(1, MAX_BLOCKS);
         // Whole multiples of 64 rows suit models that work in vector registers.
         rows.div_ceil(count).next_multiple_of(64).max(64)
+    }
+
+    fn is_one_piece(&self) -> bool {
+        self.0.rows() <= self.block_length() || !self.0.ranges_are_separate()
     }
 
     /// Adds up what `add_block` returns, and what it adds to its buffer, over all rows.
@@ -42,7 +47,7 @@ impl Posterior<'_> {
     ) -> f64 {
         let (rows, length) = (self.0.rows(), self.block_length());
         let width = out.len() + 1;
-        if rows <= length || !self.0.ranges_are_separate() {
+        if self.is_one_piece() {
             return add_block(0..self.0.rows(), out);
         }
         with_scratch(rows.div_ceil(length) * width, |parts| {
@@ -71,6 +76,9 @@ impl Posterior<'_> {
     /// Overwrites `gradient` with ∇U(θ) and returns U(θ).
     pub fn evaluate(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
         gradient.fill(0.0);
+        if self.is_one_piece() {
+            return self.0.add_whole(theta, gradient);
+        }
         self.add_rows(theta, gradient) + self.0.add_prior(theta, gradient)
     }
 }
@@ -95,5 +103,9 @@ impl Gradient for Posterior<'_> {
 
     fn potential(&self) -> Option<&dyn Potential> {
         Some(self.0)
+    }
+
+    fn hierarchy(&self) -> Option<&dyn Hierarchy> {
+        self.0.hierarchy()
     }
 }

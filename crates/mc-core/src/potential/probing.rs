@@ -1,4 +1,4 @@
-//! How much each row's gradient changes across a normal law, from its gradient at a few points.
+//! How much each row's gradient changes across a normal law, from a few points.
 
 use ndarray::{Array2, ArrayView2, Axis, aview1, concatenate};
 
@@ -24,6 +24,10 @@ pub(super) fn sensitivities(
     let signs = concatenate(Axis(0), &[signs.view(), (-&signs).view()]).expect("the widths agree");
     let points = signs.dot(&directions) + aview1(centre);
     let points: Vec<Vec<f64>> = points.outer_iter().map(|point| point.to_vec()).collect();
+    if potential.bulk_cost().is_some() {
+        from_values(potential, centre, &points, rows, out);
+        return (rows.len() * (points.len() + 1)) as u64;
+    }
     let each = points.len() * dimension;
     let block = (BLOCK_CELLS / each).max(1);
     let mut at_centre = vec![0.0; dimension];
@@ -49,4 +53,34 @@ pub(super) fn sensitivities(
         }
     }
     (rows.len() * (points.len() + 1)) as u64
+}
+
+/// The mean size of each row's second difference over pairs of opposite `points`. For a row whose Hessian has rank
+/// one, that estimates the same figure.
+fn from_values(
+    potential: &dyn Potential,
+    centre: &[f64],
+    points: &[Vec<f64>],
+    rows: &[usize],
+    mut out: &mut [f64],
+) {
+    for run in rows.chunk_by(|row, next| row + 1 == *next) {
+        let (sizes, later) = out.split_at_mut(run.len());
+        sizes.fill(0.0);
+        crate::with_scratch(3 * run.len(), |values| {
+            let (middle, sides) = values.split_at_mut(run.len());
+            let (ahead, behind) = sides.split_at_mut(run.len());
+            potential.log_likelihoods(centre, run[0], middle);
+            for (point, opposite) in points.iter().zip(&points[PAIRS..]) {
+                potential.log_likelihoods(point, run[0], ahead);
+                potential.log_likelihoods(opposite, run[0], behind);
+                for (((size, middle), ahead), behind) in
+                    sizes.iter_mut().zip(&*middle).zip(&*ahead).zip(&*behind)
+                {
+                    *size += (ahead + behind - 2.0 * middle).abs() / PAIRS as f64;
+                }
+            }
+        });
+        out = later;
+    }
 }

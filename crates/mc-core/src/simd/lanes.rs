@@ -91,6 +91,12 @@ impl<S: Simd> Lanes<S> {
         self.with(self.simd.abs_f64s(self.raw))
     }
 
+    /// 1 / self.
+    #[inline(always)]
+    pub fn recip(self) -> Self {
+        self.constant(1.0) / self
+    }
+
     /// The square root.
     #[inline(always)]
     pub fn sqrt(self) -> Self {

@@ -96,3 +96,34 @@ pub fn add_scaled<S: Simd>(simd: S, y: &mut [f64], scale: f64, x: &[f64]) {
         *y += scale * x;
     }
 }
+
+/// The sum of `values`, inside a [`WithSimd`] body.
+#[inline(always)]
+pub fn sum<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    let zero = Lanes::splat(simd, 0.0);
+    let (whole, tail) = S::as_simd_f64s(values);
+    let (fours, rest) = whole.as_chunks::<4>();
+    let mut sums = [Lanes::load_partial(simd, tail), zero, zero, zero];
+    for four in fours {
+        for k in 0..4 {
+            sums[k] = sums[k] + zero.with(four[k]);
+        }
+    }
+    for one in rest {
+        sums[1] = sums[1] + zero.with(*one);
+    }
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
+}
+
+/// [`sum`] with the widest instructions, for callers outside a [`WithSimd`] body.
+pub fn total(values: &[f64]) -> f64 {
+    struct Sum<'a>(&'a [f64]);
+    impl WithSimd for Sum<'_> {
+        type Output = f64;
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) -> f64 {
+            sum(simd, self.0)
+        }
+    }
+    dispatch(Sum(values))
+}

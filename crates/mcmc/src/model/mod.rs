@@ -5,8 +5,8 @@ mod rows;
 use std::collections::HashSet;
 
 use mc_core::{
-    Draws, Gradient, Kernel, LogDensity, Recorder, Run, RunError, Settings, Start, Stream,
-    WithGradient, with_scratch,
+    Draws, Gradient, Hierarchy, Kernel, LogDensity, Recorder, Run, RunError, Settings, Start,
+    Stream, WithGradient, with_scratch,
 };
 
 use crate::parameters::column_names;
@@ -44,6 +44,8 @@ pub struct Model<'a, T: ?Sized> {
     names: Vec<String>,
     /// The length of each derived quantity, and what computes it.
     derived: Vec<(usize, Derive<'a>)>,
+    /// Whether the target knows these parameters, so that its hierarchy is over their free coordinates.
+    pub(crate) is_declared: bool,
     // Last, so that a boxed model coerces to `Box<Model<dyn Gradient>>`.
     target: T,
 }
@@ -76,6 +78,7 @@ impl<'a, T: LogDensity> Model<'a, T> {
             parameters,
             names,
             derived: Vec::new(),
+            is_declared: false,
             target,
         }
         .with_distinct_names()
@@ -129,13 +132,25 @@ impl<'a, T: LogDensity> Model<'a, T> {
     }
 }
 
-fn record(parameters: &Parameters, derived: &[(usize, Derive<'_>)], free: &[f64], out: &mut [f64]) {
-    let (values, mut rest) = out.split_at_mut(parameters.value_count());
-    parameters.constrain(free, values);
+fn record(
+    parameters: &Parameters,
+    derived: &[(usize, Derive<'_>)],
+    is_declared: bool,
+    free: &[f64],
+    out: &mut [f64],
+) {
+    let mut done = parameters.value_count();
+    parameters.constrain(free, &mut out[..done]);
     for (length, fill) in derived {
-        let (own, later) = rest.split_at_mut(*length);
-        fill(values, own);
-        rest = later;
+        // The handle of a transformed quantity points past the parameters.
+        let seen = if is_declared {
+            done
+        } else {
+            parameters.value_count()
+        };
+        let (earlier, own) = out.split_at_mut(done);
+        fill(&earlier[..seen], &mut own[..*length]);
+        done += length;
     }
 }
 
@@ -145,6 +160,10 @@ impl<T: ?Sized> Model<'_, T> {
         &self.parameters
     }
 
+    pub(crate) fn target(&self) -> &T {
+        &self.target
+    }
+
     /// The columns of the draws: the parameters, then the derived quantities.
     pub fn names(&self) -> &[String] {
         &self.names
@@ -152,9 +171,10 @@ impl<T: ?Sized> Model<'_, T> {
 
     /// The observer that names and constrains draws, for a [`Run`] that stops early or checkpoints.
     pub fn recorder(&self) -> Recorder<'_> {
-        let (parameters, derived) = (&self.parameters, &self.derived);
+        let (parameters, derived, is_declared) =
+            (&self.parameters, &self.derived, self.is_declared);
         Recorder::derived(&self.names, move |free: &[f64], row| {
-            record(parameters, derived, free, row)
+            record(parameters, derived, is_declared, free, row)
         })
     }
 
@@ -163,7 +183,7 @@ impl<T: ?Sized> Model<'_, T> {
     /// # Panics
     /// If a slice is too short.
     pub fn record(&self, free: &[f64], out: &mut [f64]) {
-        record(&self.parameters, &self.derived, free, out);
+        record(&self.parameters, &self.derived, self.is_declared, free, out);
     }
 
     /// Runs any `kernel` from `start`, which is in free coordinates.
@@ -202,7 +222,7 @@ impl<T: Gradient + ?Sized> Model<'_, T> {
         loop {
             let mut run = Run::new(
                 self,
-                kernel.clone(),
+                crate::Recentred::new(kernel.clone()),
                 start.clone(),
                 self.recorder(),
                 settings,
@@ -285,8 +305,12 @@ impl<T: Gradient + ?Sized> Gradient for Model<'_, T> {
             log_density + parameters.log_jacobian(free)
         })
     }
+
+    fn hierarchy(&self) -> Option<&dyn Hierarchy> {
+        self.target.hierarchy().filter(|_| self.is_declared)
+    }
 }
 
-#[cfg(all(doctest, feature = "autodiff"))]
+#[cfg(doctest)]
 #[doc = include_str!("../../../../docs/models.md")]
 struct Guide;

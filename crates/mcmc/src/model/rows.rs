@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mc_core::{Batch, Gradient, LogDensity, Posterior, Potential, with_scratch};
+use mc_core::{Batch, Gradient, Hierarchy, LogDensity, Posterior, Potential, with_scratch};
 
 use super::Model;
 use crate::{ParameterError, Parameters};
@@ -120,6 +120,7 @@ impl<'a, T: Gradient + Sync> Model<'a, T> {
             parameters: self.parameters,
             names: self.names,
             derived: self.derived,
+            is_declared: self.is_declared,
             target: Rows(observed),
         }
     }
@@ -159,6 +160,29 @@ impl<T: Gradient> Model<'_, T> {
         })
     }
 
+    /// Adds a part of the potential that includes the prior, and so the Jacobian. Without rows, that is all of it.
+    fn add_with_jacobian(
+        &self,
+        free: &[f64],
+        gradient: &mut [f64],
+        add: impl FnOnce(&dyn Potential, &[f64], &mut [f64]) -> f64,
+    ) -> f64 {
+        let (parameters, count) = (&self.parameters, self.parameters.value_count());
+        with_scratch(2 * count, |scratch| {
+            let (values, slopes) = scratch.split_at_mut(count);
+            parameters.constrain(free, values);
+            let value = if let Some(potential) = self.target.potential() {
+                add(potential, values, slopes)
+            } else {
+                let log_density = self.target.log_density_and_gradient(values, slopes);
+                slopes.iter_mut().for_each(|slope| *slope = -*slope);
+                -log_density
+            };
+            parameters.add_pulled_back(free, values, slopes, -1.0, gradient);
+            value - parameters.log_jacobian(free)
+        })
+    }
+
     fn by_row(&self) -> &dyn Potential {
         self.target
             .potential()
@@ -177,20 +201,23 @@ impl<T: Gradient + Sync> Potential for Model<'_, T> {
     }
 
     fn add_prior(&self, free: &[f64], gradient: &mut [f64]) -> f64 {
-        let (parameters, count) = (&self.parameters, self.parameters.value_count());
-        with_scratch(2 * count, |scratch| {
-            let (values, slopes) = scratch.split_at_mut(count);
-            parameters.constrain(free, values);
-            let value = if let Some(potential) = self.target.potential() {
-                potential.add_prior(values, slopes)
-            } else {
-                let log_density = self.target.log_density_and_gradient(values, slopes);
-                slopes.iter_mut().for_each(|slope| *slope = -*slope);
-                -log_density
-            };
-            parameters.add_pulled_back(free, values, slopes, -1.0, gradient);
-            value - parameters.log_jacobian(free)
+        self.add_with_jacobian(free, gradient, |potential, values, slopes| {
+            potential.add_prior(values, slopes)
         })
+    }
+
+    fn add_whole(&self, free: &[f64], gradient: &mut [f64]) -> f64 {
+        self.add_with_jacobian(free, gradient, |potential, values, slopes| {
+            potential.add_whole(values, slopes)
+        })
+    }
+
+    fn bulk_cost(&self) -> Option<usize> {
+        self.target.potential()?.bulk_cost()
+    }
+
+    fn hierarchy(&self) -> Option<&dyn Hierarchy> {
+        Gradient::hierarchy(self)
     }
 
     fn add_row(&self, free: &[f64], row: usize, weight: f64, gradient: &mut [f64]) -> f64 {

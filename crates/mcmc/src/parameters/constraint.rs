@@ -3,6 +3,8 @@
 use mc_core::special::logistic;
 use serde::{Deserialize, Serialize};
 
+use super::correlation;
+
 /// How far from 1 the sum of a given simplex may be.
 const SUM_TOLERANCE: f64 = 1e-8;
 
@@ -26,6 +28,9 @@ pub enum Constraint {
     Ordered,
     /// Increasing and positive: as [`Ordered`](Self::Ordered), but x₁ = exp u₁.
     PositiveOrdered,
+    /// The K × K entries, row after row, of the lower-triangular Cholesky factor of a correlation matrix. The density
+    /// is over the K (K - 1) / 2 entries below the diagonal.
+    CorrelationFactor,
 }
 
 /// The map of one coordinate, or of one gap in an ordered vector.
@@ -105,13 +110,20 @@ impl Constraint {
     }
 
     pub(super) fn dimension(self, length: usize) -> usize {
-        length.saturating_sub(usize::from(self == Self::Simplex))
+        match self {
+            Self::Simplex => length.saturating_sub(1),
+            Self::CorrelationFactor => correlation::dimension(length),
+            _ => length,
+        }
     }
 
     /// Why no parameter of this `length` can be declared, if so.
     pub(super) fn fault(self, length: usize) -> Option<String> {
         match self {
             Self::Simplex if length < 2 => Some("a simplex needs at least 2 values".into()),
+            Self::CorrelationFactor if length < 4 || length.isqrt().pow(2) != length => {
+                Some("a correlation factor needs K × K values, with K at least 2".into())
+            }
             Self::Interval(low, high) if low.is_nan() || high.is_nan() || low >= high => Some(
                 format!("the lower bound {low} is not below the upper bound {high}"),
             ),
@@ -128,12 +140,20 @@ impl Constraint {
             Self::Positive => "positive and finite".into(),
             Self::Interval(low, high) => format!("strictly between {low} and {high}"),
             Self::Simplex => "positive, with a sum of 1".into(),
+            Self::CorrelationFactor => {
+                "lower triangular, with a positive diagonal and rows of length 1".into()
+            }
             Self::Ordered => "finite and strictly increasing".into(),
             Self::PositiveOrdered => "positive, finite and strictly increasing".into(),
         }
     }
 
     pub(super) fn constrain(self, free: &[f64], values: &mut [f64]) {
+        match self {
+            Self::Real => return values.copy_from_slice(free),
+            Self::CorrelationFactor => return correlation::constrain(free, values),
+            _ => {}
+        }
         if self == Self::Simplex {
             let mut rest = 1.0;
             for (k, value) in values.iter_mut().enumerate() {
@@ -156,6 +176,11 @@ impl Constraint {
     }
 
     pub(super) fn log_jacobian(self, free: &[f64]) -> f64 {
+        match self {
+            Self::Real => return 0.0,
+            Self::CorrelationFactor => return correlation::log_jacobian(free),
+            _ => {}
+        }
         let term = |k| match self {
             // The determinant is the product of all K values.
             Self::Simplex => {
@@ -175,6 +200,28 @@ impl Constraint {
         jacobian: f64,
         out: &mut [f64],
     ) {
+        match self {
+            Self::Real => {
+                return out
+                    .iter_mut()
+                    .zip(slopes)
+                    .for_each(|(sum, slope)| *sum += slope);
+            }
+            Self::Positive => {
+                let terms = slopes
+                    .iter()
+                    .zip(values)
+                    .map(|(slope, value)| slope * value + jacobian);
+                return out
+                    .iter_mut()
+                    .zip(terms)
+                    .for_each(|(sum, term)| *sum += term);
+            }
+            Self::CorrelationFactor => {
+                return correlation::add_pulled_back(free, values, slopes, jacobian, out);
+            }
+            _ => {}
+        }
         if self == Self::Simplex {
             // The derivative of the density and the Jacobian by log xₖ.
             let by_log = |k: usize| slopes[k] * values[k] + jacobian;
@@ -198,7 +245,9 @@ impl Constraint {
     /// The free coordinates of `values`, if they lie strictly inside the set.
     pub(super) fn unconstrain(self, values: &[f64]) -> Option<Vec<f64>> {
         let mut free = vec![0.0; self.dimension(values.len())];
-        if self == Self::Simplex {
+        if self == Self::CorrelationFactor {
+            correlation::unconstrain(values, &mut free)?;
+        } else if self == Self::Simplex {
             let mut rest = *values.last()?;
             for k in (0..free.len()).rev() {
                 free[k] = values[k].ln() - rest.ln() + ((free.len() - k) as f64).ln();

@@ -1,6 +1,7 @@
 //! Named, constrained parameters, and their map from the free coordinates that samplers move.
 
 mod constraint;
+mod correlation;
 
 use std::collections::HashSet;
 use std::ops::{Index, IndexMut, Range};
@@ -217,7 +218,12 @@ impl Parameters {
         })
     }
 
-    /// The number of free coordinates. Each simplex has one fewer than it has values.
+    /// The free coordinates of each parameter.
+    pub(crate) fn free_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.placed().map(|(_, free, _)| free)
+    }
+
+    /// The number of free coordinates. A simplex and a correlation factor have fewer than they have values.
     pub fn dimension(&self) -> usize {
         self.placed().last().map_or(0, |(_, free, _)| free.end)
     }

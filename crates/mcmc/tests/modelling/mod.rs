@@ -1,8 +1,9 @@
 //! Constrained parameters, models and their gradients.
 
-#[cfg(feature = "autodiff")]
 mod autodiff;
 mod check;
+mod declared;
 mod model;
 mod parameters;
+mod pooling;
 mod start;

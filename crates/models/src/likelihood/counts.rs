@@ -1,5 +1,7 @@
 //! Regressions for counts, with mean μ = exp(η).
 
+use autodiff::kernel::Kernel;
+use autodiff::laws::{Overdispersed, PoissonLog};
 use mc_core::simd::{Lanes, Simd};
 
 use super::lanewise::{self, RowTerms};
@@ -19,8 +21,8 @@ pub struct Poisson;
 
 #[inline(always)]
 fn poisson_terms<S: Simd>(count: Lanes<S>, eta: Lanes<S>) -> RowTerms<S> {
-    let mean = eta.exp();
-    [mean - count * eta, mean - count, eta.constant(0.0)]
+    let (value, [_, slope]) = PoissonLog.each([count, eta]);
+    [-value, -slope, eta.constant(0.0)]
 }
 
 impl Likelihood for Poisson {
@@ -62,111 +64,35 @@ pub struct NegativeBinomial {
     pub dispersion: LogNormal,
 }
 
-/// Stirling's series is right to 1e-13 from here on.
-const LARGE: f64 = 8.0;
 /// Beyond this size of ln φ, nothing changes that a double could hold.
 const MOST_LOG_DISPERSION: f64 = 200.0;
 
-/// ln Γ(x) - (x - ½) ln x + x - ½ ln 2π and its derivative, for x of at least [`LARGE`].
+/// What all rows share at one value of ln φ.
 #[inline(always)]
-fn stirling_remainder<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-    const COEFFICIENTS: [f64; 6] = [
-        1.0 / 12.0,
-        -1.0 / 360.0,
-        1.0 / 1260.0,
-        -1.0 / 1680.0,
-        1.0 / 1188.0,
-        -691.0 / 360_360.0,
-    ];
-    let inverse = x.constant(1.0) / x;
-    let (mut series, mut slope) = (x.constant(0.0), x.constant(0.0));
-    for (k, coefficient) in COEFFICIENTS.into_iter().enumerate().rev() {
-        series = series * inverse * inverse + coefficient;
-        slope = (slope - coefficient * (2 * k + 1) as f64) * inverse * inverse;
-    }
-    (series * inverse, slope)
+fn shape<S: Simd>(any: Lanes<S>, log_dispersion: f64) -> Overdispersed<S> {
+    Overdispersed::of(
+        any.constant(
+            log_dispersion
+                .clamp(-MOST_LOG_DISPERSION, MOST_LOG_DISPERSION)
+                .exp(),
+        ),
+    )
 }
 
-/// ln Γ(x) less the leading terms of Stirling's formula at x + `lift`, and its derivative. The lift is 0 or
-/// [`LARGE`], and the product x (x + 1) ... (x + 7) brings the series back down.
 #[inline(always)]
-fn remainder<S: Simd>(x: Lanes<S>, lift: f64) -> (Lanes<S>, Lanes<S>) {
-    let (series, slope) = stirling_remainder(x + lift);
-    if lift == 0.0 {
-        return (series, slope);
-    }
-    let (mut product, mut derivative) = (x, x.constant(1.0));
-    for k in 1..LARGE as i32 {
-        derivative = derivative.mul_add(x + f64::from(k), product);
-        product = product * (x + f64::from(k));
-    }
-    (series - product.ln(), slope - derivative / product)
-}
-
-/// What all rows share at one value of φ.
-#[derive(Clone, Copy)]
-struct Shared<S: Simd> {
-    log_dispersion: f64,
-    dispersion: f64,
-    lift: f64,
-    /// ln(φ + lift).
-    log_lifted: f64,
-    remainder: (Lanes<S>, Lanes<S>),
-}
-
-impl<S: Simd> Shared<S> {
-    #[inline(always)]
-    fn at(any: Lanes<S>, log_dispersion: f64) -> Self {
-        let log_dispersion = log_dispersion.clamp(-MOST_LOG_DISPERSION, MOST_LOG_DISPERSION);
-        let dispersion = log_dispersion.exp();
-        let lift = if dispersion < LARGE { LARGE } else { 0.0 };
-        Self {
-            log_dispersion,
-            dispersion,
-            lift,
-            log_lifted: (dispersion + lift).ln(),
-            remainder: remainder(any.constant(dispersion), lift),
-        }
-    }
-
-    /// ln Γ(y + φ) - ln Γ(φ) and its derivative by φ. The large terms of the two are subtracted on paper.
-    #[inline(always)]
-    fn log_rising(self, count: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-        let lifted = self.dispersion + self.lift;
-        let growth = (count * lifted.recip()).ln_1p();
-        let (rest, rest_slope) = remainder(count + self.dispersion, self.lift);
-        (
-            (count + (lifted - 0.5)) * growth
-                + count * (self.log_lifted - 1.0)
-                + (rest - self.remainder.0),
-            growth + count * (0.5 / lifted) / (count + lifted) + (rest_slope - self.remainder.1),
-        )
-    }
-
-    #[inline(always)]
-    fn terms(self, count: Lanes<S>, eta: Lanes<S>) -> RowTerms<S> {
-        let (zero, one) = (eta.constant(0.0), eta.constant(1.0));
-        let phi = self.dispersion;
-        let t = eta - self.log_dispersion;
-        let odds = (-t.abs()).exp();
-        let bend = odds.ln_1p();
-        let above = t.if_below(0.0, zero, t) + bend;
-        let below = t.if_below(0.0, -t, zero) + bend;
-        let slope =
-            (t.if_below(0.0, odds, one) * phi - count * t.if_below(0.0, one, odds)) / (odds + 1.0);
-        let (rising, rising_slope) = self.log_rising(count);
-        [
-            above * phi + count * below - rising,
-            slope,
-            (above - rising_slope) * phi - slope,
-        ]
-    }
+fn overdispersed_terms<S: Simd>(
+    shape: Overdispersed<S>,
+    count: Lanes<S>,
+    eta: Lanes<S>,
+) -> RowTerms<S> {
+    let (value, [by_eta, by_log_dispersion]) = shape.at(count, eta);
+    [-value, -by_eta, -by_log_dispersion]
 }
 
 impl Likelihood for NegativeBinomial {
     fn row(&self, response: f64, at: &[f64], slopes: &mut [f64]) -> f64 {
         lanewise::row(response, at[0], slopes, |y, eta| {
-            Shared::at(y, at[1]).terms(y, eta)
+            overdispersed_terms(shape(y, at[1]), y, eta)
         })
     }
 
@@ -197,12 +123,12 @@ impl Likelihood for NegativeBinomial {
 
     #[inline(always)]
     fn block<S: Simd, const VALUE: bool>(&self, simd: S, terms: Terms<'_>) -> f64 {
-        let shared = Shared::at(Lanes::splat(simd, 0.0), terms.extras[0]);
+        let shared = shape(Lanes::splat(simd, 0.0), terms.extras[0]);
         lanewise::block(
             simd,
             terms,
             #[inline(always)]
-            |y, eta| shared.terms(y, eta),
+            |y, eta| overdispersed_terms(shared, y, eta),
         )
     }
 }

@@ -1,5 +1,7 @@
 //! Linear regression.
 
+use autodiff::kernel::Kernel;
+use autodiff::laws::Normal;
 use mc_core::simd::{Lanes, Simd};
 
 use super::lanewise::{self, RowTerms};
@@ -13,21 +15,15 @@ pub struct Linear {
 }
 
 #[inline(always)]
-fn terms_of<S: Simd>(
-    response: Lanes<S>,
-    eta: Lanes<S>,
-    log_sigma: f64,
-    precision: f64,
-) -> RowTerms<S> {
-    let slope = (eta - response) * precision;
-    let square = slope * (eta - response);
-    [square * 0.5 + log_sigma, slope, -square + 1.0]
+fn terms_of<S: Simd>(response: Lanes<S>, eta: Lanes<S>, log_sigma: f64, sigma: f64) -> RowTerms<S> {
+    let (value, [_, by_mean, by_sd]) = Normal.each([response, eta, eta.constant(sigma)]);
+    [-value + log_sigma, -by_mean, -by_sd * sigma + 1.0]
 }
 
 impl Likelihood for Linear {
     fn row(&self, response: f64, at: &[f64], slopes: &mut [f64]) -> f64 {
         lanewise::row(response, at[0], slopes, |y, eta| {
-            terms_of(y, eta, at[1], (-2.0 * at[1]).exp())
+            terms_of(y, eta, at[1], at[1].exp())
         })
     }
 
@@ -54,12 +50,12 @@ impl Likelihood for Linear {
 
     #[inline(always)]
     fn block<S: Simd, const VALUE: bool>(&self, simd: S, terms: Terms<'_>) -> f64 {
-        let (log_sigma, precision) = (terms.extras[0], (-2.0 * terms.extras[0]).exp());
+        let (log_sigma, sigma) = (terms.extras[0], terms.extras[0].exp());
         lanewise::block(
             simd,
             terms,
             #[inline(always)]
-            |y, eta| terms_of(y, eta, log_sigma, precision),
+            |y, eta| terms_of(y, eta, log_sigma, sigma),
         )
     }
 }

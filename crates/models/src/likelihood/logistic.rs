@@ -1,8 +1,10 @@
 //! Logistic regression.
 
+use autodiff::kernel::Kernel;
+use autodiff::laws::BernoulliLogit;
 use mc_core::simd::{Lanes, Simd};
 
-use super::{Likelihood, Terms};
+use super::{Likelihood, Terms, lanewise};
 
 /// y ~ Bernoulli(1 / (1 + exp(-η))), for y of 0 or 1.
 ///
@@ -13,10 +15,10 @@ pub struct Logistic;
 
 impl Likelihood for Logistic {
     fn row(&self, response: f64, at: &[f64], slopes: &mut [f64]) -> f64 {
-        let sign = 1.0 - 2.0 * response;
-        let (against, odds) = (sign * at[0], (-at[0].abs()).exp());
-        slopes[0] = sign * if against < 0.0 { odds } else { 1.0 } / (1.0 + odds);
-        against.max(0.0) + odds.ln_1p()
+        lanewise::row(response, at[0], slopes, |y, eta| {
+            let (value, [_, slope]) = BernoulliLogit.each([y, eta]);
+            [-value, -slope, eta.constant(0.0)]
+        })
     }
 
     fn curvature(&self, _: f64, eta: f64) -> Option<f64> {
