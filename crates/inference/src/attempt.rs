@@ -1,6 +1,6 @@
 //! One attempt: a sampler set up for the model, and run.
 
-use langevin::{Corrected, Method, Plan, Wishes};
+use langevin::{Corrected, Method, Plan, Slice, Wishes};
 use mc_core::{Draws, Kernel, RunError, Settings, Start, Statistic, Step, StepError, Stream};
 use mcmc::{
     Hamiltonian, Metric, MetricKind, Metropolis, NoUTurn, OneStep, RandomWalk, Recentred,
@@ -23,6 +23,8 @@ const SG_PASSES: u64 = 1000;
 /// NUTS's warm-up from dispersed starts, and from a mode whose curvature leaves it little to learn.
 const NUTS_WARMUP: u64 = 1000;
 const NUTS_WARMUP_FROM_MODE: u64 = 300;
+/// Slices have nothing to tune, and forget their start in a few sweeps.
+const SLICE_WARMUP: u64 = 100;
 /// How many times as long warm-up is after one that proved too short.
 const LONGER_WARMUP: u64 = 3;
 /// Rows × parameters × steps in a round: few enough that a signal is soon answered.
@@ -81,6 +83,17 @@ impl Fitting<'_, '_> {
         }
         match (sampler, self.model.own_sampler()) {
             (Sampler::Collapsed, Some(own)) => self.run(own, Own, self.settings(1, 0)),
+            (Sampler::Slice, _) => {
+                let surrogate = self.surrogate().ok_or(Error::Unsuited {
+                    sampler,
+                    needs: "a surrogate",
+                })?;
+                self.run(
+                    surrogate,
+                    Corrected::new(Slice),
+                    self.exact_settings(1, SLICE_WARMUP),
+                )
+            }
             (Sampler::Rwm, _) => self.random_walk(),
             (Sampler::Mala, _) => {
                 // An independent draw takes about d^(1/3) steps, and MALA's h is the square of a leapfrog step.

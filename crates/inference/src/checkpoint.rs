@@ -17,7 +17,7 @@ pub(crate) struct Course {
     pub(crate) sampler: Sampler,
     /// Whether the chains take their metric and starts from the mode.
     pub(crate) from_mode: bool,
-    /// Whether NUTS follows a surrogate, and is corrected against all rows.
+    /// Whether the sampler follows a surrogate, and is corrected against all rows.
     pub(crate) corrected: bool,
     /// Whether the model gives no values, so that no exact sampler can take over.
     pub(crate) gradients_only: bool,

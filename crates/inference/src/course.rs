@@ -236,6 +236,7 @@ impl<'a> Fitting<'a, '_> {
                 .is_none()
                 .then_some("a marginal posterior in closed form"),
             Sampler::Rwm => None,
+            Sampler::Slice => Some("a surrogate, which only `auto` makes"),
             _ if gradients == Gradients::Absent => Some("a gradient"),
             _ => (sampler.method().is_some() && rows == 0).then_some("rows"),
         };
@@ -284,16 +285,25 @@ impl<'a> Fitting<'a, '_> {
         }
     }
 
-    /// Drops minibatches for NUTS, on a surrogate if there is a close one.
+    /// Drops minibatches for an exact sampler, on a surrogate if there is a close one.
     fn turn_exact(&mut self, reason: &str) {
-        self.turn_to(Sampler::Nuts, Some(reason));
-        let Some(surrogate) = self.surrogate() else {
+        let surrogate = self.surrogate();
+        let slices = surrogate.is_some_and(Surrogate::suits_slices);
+        self.turn_to(
+            if slices {
+                Sampler::Slice
+            } else {
+                Sampler::Nuts
+            },
+            Some(reason),
+        );
+        let Some(surrogate) = surrogate else {
             return;
         };
         self.course.corrected = true;
         self.course.rows_visited += surrogate.rows_visited;
         self.course.notes.push(format!(
-            "Its trajectories read the {} rows that matter most and an expansion of the rest, and each move is corrected against all rows.",
+            "Its moves read the {} rows that matter most and an expansion of the rest, and each is corrected against all rows.",
             surrogate.heavy_rows().len()
         ));
     }
@@ -430,13 +440,16 @@ impl<'a> Fitting<'a, '_> {
                 row + 1
             )
         });
-        if self.may_turn_exact()
-            && summary
-                .verdict
-                .problems
-                .iter()
-                .any(|problem| is_trouble(problem.kind))
-        {
+        let in_trouble = summary
+            .verdict
+            .problems
+            .iter()
+            .any(|problem| is_trouble(problem.kind));
+        if in_trouble && self.course.sampler == Sampler::Slice {
+            self.turn_to(Sampler::Nuts, Some("the slices did not pass their verdict"));
+            return None;
+        }
+        if in_trouble && self.may_turn_exact() {
             self.turn_exact(
                 unmet
                     .as_deref()

@@ -28,6 +28,9 @@ pub enum Sampler {
     Sgnht,
     /// Exact draws with most parameters integrated out, for a model that has such a sampler: a linear regression does.
     Collapsed,
+    /// Exact slices through a surrogate of a tall posterior, which `Auto` takes where a few rows defeat `Sg`. It cannot
+    /// be asked for.
+    Slice,
 }
 
 impl Sampler {
@@ -43,6 +46,7 @@ impl Sampler {
             Self::Sghmc => "sghmc",
             Self::Sgnht => "sgnht",
             Self::Collapsed => "collapsed",
+            Self::Slice => "slice",
         }
     }
 
@@ -53,7 +57,9 @@ impl Sampler {
             Self::Sgld => Some(Method::Sgld),
             Self::Sghmc => Some(Method::Sghmc),
             Self::Sgnht => Some(Method::Sgnht),
-            Self::Auto | Self::Nuts | Self::Mala | Self::Rwm | Self::Collapsed => None,
+            Self::Auto | Self::Nuts | Self::Mala | Self::Rwm | Self::Collapsed | Self::Slice => {
+                None
+            }
         }
     }
 }

@@ -207,6 +207,50 @@ fn the_correction_makes_a_rough_surrogate_exact() {
 }
 
 #[test]
+fn slices_are_exact_at_a_wall() {
+    // The rows make a standard normal in two coordinates, and one of them cuts it off along a slant.
+    let model = RowSum::new(
+        2,
+        400,
+        |_, _| 0.0,
+        |theta, row, weight, gradient| {
+            let wall = if row == 7 {
+                (3000.0 * (0.6 * theta[0] + 0.8 * theta[1] - 0.3)).exp()
+            } else {
+                0.0
+            };
+            for (k, slant) in [0.6, 0.8].into_iter().enumerate() {
+                gradient[k] += weight * (theta[k] / 400.0 + 3000.0 * slant * wall);
+            }
+            (theta[0] * theta[0] + theta[1] * theta[1]) / 800.0 + wall
+        },
+    );
+    let laplace = Laplace::find(&model, &[-0.1, -0.1]).unwrap();
+    let surrogate = langevin::Surrogate::new(&model, &laplace).unwrap();
+    let kernel = langevin::Corrected::new(langevin::Slice);
+    let summary = summarize(
+        &mc_core::sample(
+            &surrogate,
+            kernel,
+            laplace.start(),
+            Settings::new(1).draws(5000),
+        )
+        .unwrap(),
+    );
+    // Across the wall the law is a normal cut at 0.3, whose mean is -φ(0.3) / Φ(0.3).
+    let mean =
+        -(-0.045_f64).exp() / std::f64::consts::TAU.sqrt() / mc_core::special::normal_cdf(0.3);
+    for (row, slant) in summary.parameters.iter().zip([0.6_f64, 0.8]) {
+        let sd = (1.0 + slant * slant * mean * (0.3 - mean)).sqrt();
+        assert!((row.mean.unwrap() - slant * mean).abs() < 4.0 * row.mcse_mean.unwrap());
+        assert!(
+            (row.sd.unwrap() - sd).abs() < 4.0 * row.mcse_sd.unwrap()
+                && row.ess_bulk.unwrap() > 5000.0
+        );
+    }
+}
+
+#[test]
 fn a_tail_that_is_heavier_than_its_expansion_gets_no_surrogate() {
     let model = RowSum::new(
         1,

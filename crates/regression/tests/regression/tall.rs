@@ -95,7 +95,7 @@ fn the_default_fit_of_a_miskeyed_table_is_clean_right_and_soon_done() {
             fit.rows_visited
         );
         assert_right(&fit, exact);
-        exact_runs += usize::from(fit.sampler == Sampler::Nuts);
+        exact_runs += usize::from(matches!(fit.sampler, Sampler::Nuts | Sampler::Slice));
     }
     assert!(exact_runs > 0);
 }

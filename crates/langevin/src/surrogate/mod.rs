@@ -6,6 +6,8 @@
 //! cost, however stiff those few rows make it. The move is accepted with probability min(1, exp(R - R')), where R is
 //! what the whole potential has beyond the surrogate.
 
+mod slice;
+
 use mc_core::{
     Gradient, Kernel, LogDensity, Resumable, RunFacts, Statistic, Step, StepError, Stream, Warmup,
 };
@@ -14,6 +16,8 @@ use ndarray::{Array1, Array2, aview1};
 
 use crate::laplace::Subset;
 use crate::{Batch, Laplace, Posterior, Potential};
+use slice::Axes;
+pub use slice::Slice;
 
 /// A row is kept as it is if it matters this many times as much as the average one.
 const HEAVY: f64 = 10.0;
@@ -30,6 +34,9 @@ const MOST_SPREAD: f64 = 0.6;
 const TAIL: f64 = 4.0;
 const MOST_TAIL_EXCESS: f64 = 1.5;
 
+/// A sweep of slices reads the heavy rows a few times for each axis. With more axes, trajectories cost less.
+const MOST_AXES: usize = 200;
+
 /// A cheap likeness of a potential, and the target of a [`Corrected`] kernel.
 pub struct Surrogate<'a> {
     potential: &'a dyn Potential,
@@ -39,6 +46,7 @@ pub struct Surrogate<'a> {
     /// The gradient and Hessian of the prior and the other rows at the centre.
     slope: Array1<f64>,
     hessian: Array2<f64>,
+    axes: Option<Axes>,
     /// Row terms evaluated in making it.
     pub rows_visited: u64,
 }
@@ -63,21 +71,45 @@ impl<'a> Surrogate<'a> {
         Posterior(&light).evaluate(&laplace.mode, &mut slope);
         let (hessian, passes) = laplace.hessian_of(&light);
         let passes = passes + (2 + TRIALS + 2 * dimension) as u64;
-        let surrogate = Self {
+        let mut surrogate = Self {
             potential,
             ones: vec![1.0; heavy.len()],
             heavy,
             centre: aview1(&laplace.mode).to_owned(),
             slope: slope.into(),
             hessian,
+            axes: None,
             rows_visited: weighing + passes * rows as u64,
         };
+        if dimension <= MOST_AXES && dimension * surrogate.heavy.len() <= rows {
+            surrogate.axes = laplace
+                .hessian
+                .as_ref()
+                .and_then(|whole| Axes::of(&surrogate, whole.view()));
+        }
         surrogate.is_close().then_some(surrogate)
     }
 
     /// The rows that are kept as they are.
     pub fn heavy_rows(&self) -> &[usize] {
         &self.heavy
+    }
+
+    /// Whether a sweep of [`Slice`] costs no more than a few passes over all rows.
+    pub fn suits_slices(&self) -> bool {
+        self.axes.is_some()
+    }
+
+    /// Adds the gradient of the heavy rows' potential, and returns its value.
+    fn add_heavy(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
+        self.potential.add_batch_and_values(
+            theta,
+            Batch {
+                rows: &self.heavy,
+                weights: &self.ones,
+            },
+            gradient,
+        )
     }
 
     /// R, up to a constant.
@@ -148,11 +180,7 @@ impl Gradient for Surrogate<'_> {
             }
             0.5 * (offset.dot(&self.slope) + offset.dot(&aview1(gradient)))
         });
-        let heavy = Batch {
-            rows: &self.heavy,
-            weights: &self.ones,
-        };
-        let value = expansion + self.potential.add_batch_and_values(theta, heavy, gradient);
+        let value = expansion + self.add_heavy(theta, gradient);
         gradient.iter_mut().for_each(|slope| *slope = -*slope);
         -value
     }
