@@ -62,6 +62,7 @@ fn of_fit(error: &Error) -> Option<String> {
         {
             Some("name a folder written by `ergodic fit --out`".into())
         }
+        Error::File(error) => of_file(error),
         _ => None,
     }
 }

@@ -61,7 +61,7 @@ pub enum Error {
     #[error("{0:?} is not a known encoding; use a label such as utf-8, windows-1252 or euc-kr")]
     Encoding(String),
     /// The folder holds results that would be lost.
-    #[error("{0} already holds a run; choose another folder, or pass --force to replace it")]
+    #[error("{0} already holds a run; choose another folder")]
     RunExists(String),
 }
 
@@ -111,6 +111,7 @@ impl Error {
     pub fn choice(&self) -> Option<Choice> {
         match self {
             Self::Unsettled { choice, .. } => Some(*choice),
+            Self::RunExists(_) => Some(Choice::Force),
             _ => None,
         }
     }
