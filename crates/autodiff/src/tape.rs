@@ -117,9 +117,9 @@ pub(crate) fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> R {
         .expect("the thread is still running")
 }
 
-/// Notes a number that was made from two others, and returns its slot. Its arguments are plain numbers,
+/// Notes a number that was made from two others, and returns its slot. It is a call of its own, with plain arguments,
 /// so that the caller's numbers stay in registers.
-#[inline]
+#[inline(never)]
 pub(crate) fn join(a: u32, b: u32, by_a: f64, by_b: f64, owner_a: u32, owner_b: u32) -> u32 {
     with_tape(move |tape| {
         tape.check_owner(owner_a);
