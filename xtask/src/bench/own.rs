@@ -162,10 +162,12 @@ pub(super) fn fit() -> Result<Comparison> {
             ndarray_npy::read_npy::<_, Array3<f64>>(&out)?.view(),
         )?);
         // Both sides begin with two parameters that they write alike.
-        let gap = Gap::between(
-            &Moments::of(&fit.summary)?[..2],
-            &Moments::of(&theirs)?[..2],
-        );
+        let first_two = |summary: &Summary| {
+            let mut shared = summary.clone();
+            shared.parameters.truncate(2);
+            Moments::of(&shared)
+        };
+        let gap = Gap::between(&first_two(&fit.summary)?, &first_two(&theirs)?);
         ensure!(
             gap.is_within_tolerance(),
             "the answers of {name} differ: {gap}"
