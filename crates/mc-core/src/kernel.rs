@@ -137,6 +137,13 @@ pub trait Kernel<T: ?Sized> {
     fn describe(&self, facts: &mut RunFacts) {
         let _ = facts;
     }
+
+    /// `state` as a vector, if this kernel takes the target for a density on all such vectors. A wrapper may then
+    /// propose any of them, as tempering does between modes.
+    fn as_vector<'s>(&self, state: &'s mut Self::State) -> Option<&'s mut [f64]> {
+        let _ = state;
+        None
+    }
 }
 
 /// Tunes a kernel `K` during warm-up. [`Adaptive`] joins the two.
@@ -207,6 +214,10 @@ impl<T: ?Sized, K: Kernel<T>, A: Adaptation<K, K::State>> Kernel<T> for Adaptive
 
     fn describe(&self, facts: &mut RunFacts) {
         self.kernel.describe(facts);
+    }
+
+    fn as_vector<'s>(&self, state: &'s mut K::State) -> Option<&'s mut [f64]> {
+        self.kernel.as_vector(state)
     }
 }
 

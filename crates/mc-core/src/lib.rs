@@ -84,7 +84,7 @@ pub use importance::{ParetoTail, Weights};
 pub use kernel::{Adaptation, Adaptive, Kernel, StepError, Warmup};
 pub use monte_carlo::{MonteCarlo, Points, Sobol, Vegas};
 pub use observer::{Fold, Observer, Recorder};
-pub use potential::{AsPotential, Batch, Posterior, Potential, RowSum};
+pub use potential::{AsPotential, Batch, Generative, Outcomes, Posterior, Potential, RowSum};
 pub use rejection::{Accepted, RejectionError, rejection_sample};
 pub use resumable::Resumable;
 pub use scratch::with_scratch;

@@ -148,6 +148,10 @@ impl ComponentWise {
 impl<T: LogDensity + ?Sized> Kernel<T> for ComponentWise {
     type State = [f64];
 
+    fn as_vector<'s>(&self, state: &'s mut [f64]) -> Option<&'s mut [f64]> {
+        (!self.logarithmic).then_some(state)
+    }
+
     fn start(&mut self, target: &T, state: &[f64]) -> Result<(), StepError> {
         StepError::check_dimension(target.dimension(), state.len())?;
         if self.scales.is_empty() {

@@ -158,6 +158,14 @@ impl<A, B> Composed<A, B> {
 impl<T: ?Sized, A: Kernel<T>, B: Kernel<T, State = A::State>> Kernel<T> for Composed<A, B> {
     type State = A::State;
 
+    fn as_vector<'s>(&self, state: &'s mut A::State) -> Option<&'s mut [f64]> {
+        if self.first.kernel.as_vector(state).is_some() {
+            self.first.kernel.as_vector(state)
+        } else {
+            self.second.kernel.as_vector(state)
+        }
+    }
+
     fn start(&mut self, target: &T, state: &A::State) -> Result<(), StepError> {
         if let Some(share) = self.share.filter(|share| !(*share > 0.0 && *share < 1.0)) {
             return Err(StepError::Invalid(format!(

@@ -56,6 +56,12 @@ pub trait Proposal<T: ?Sized> {
 
     /// Makes the move last suggested.
     fn commit(&mut self, state: &mut Self::State);
+
+    /// As [`Kernel::as_vector`].
+    fn as_vector<'s>(&self, state: &'s mut Self::State) -> Option<&'s mut [f64]> {
+        let _ = state;
+        None
+    }
 }
 
 /// The kernel that accepts a move from x to y with probability
@@ -82,6 +88,10 @@ impl<P> Metropolis<P> {
 
 impl<T: ?Sized, P: Proposal<T>> Kernel<T> for Metropolis<P> {
     type State = P::State;
+
+    fn as_vector<'s>(&self, state: &'s mut P::State) -> Option<&'s mut [f64]> {
+        self.proposal.as_vector(state)
+    }
 
     fn start(&mut self, target: &T, state: &P::State) -> Result<(), StepError> {
         self.log_density = self.proposal.start(target, state)?;

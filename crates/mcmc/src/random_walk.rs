@@ -61,6 +61,10 @@ impl RandomWalk {
 impl<T: LogDensity + ?Sized> Proposal<T> for RandomWalk {
     type State = [f64];
 
+    fn as_vector<'s>(&self, state: &'s mut [f64]) -> Option<&'s mut [f64]> {
+        Some(state)
+    }
+
     fn start(&mut self, target: &T, state: &[f64]) -> Result<f64, StepError> {
         StepError::check_positive("scale of the random walk", self.scale)?;
         StepError::check_dimension(target.dimension(), state.len())?;

@@ -51,6 +51,12 @@ pub enum ProblemKind {
     Improper,
     /// The noise is larger in the rows that decide an estimate than a linear model allows, so its interval is too narrow.
     UnequalNoise,
+    /// Leaving out a row changes the posterior too much for its prediction to be estimated.
+    InfluentialRows,
+    /// An evidence is less sure than its error says, or a mode may have been missed.
+    Evidence,
+    /// Models are compared on scales that differ, such as probabilities with densities.
+    Incomparable,
 }
 
 /// One reason to distrust a run.
@@ -123,6 +129,16 @@ impl Verdict {
         Self {
             ok: problems.is_empty(),
             problems,
+        }
+    }
+}
+
+impl Default for Verdict {
+    /// The verdict with no problems.
+    fn default() -> Self {
+        Self {
+            ok: true,
+            problems: Vec::new(),
         }
     }
 }

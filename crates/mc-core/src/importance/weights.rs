@@ -63,10 +63,8 @@ impl Weights {
     /// trades a little bias for a finite variance, and makes estimates usable up to k = 0.7.
     pub fn smoothed(mut self) -> Self {
         if let Some(tail) = &self.tail {
-            tail.places
-                .iter()
-                .zip(tail.quantiles())
-                .for_each(|(&place, size)| self.relative[place] = size.min(1.0));
+            tail.smoothed()
+                .for_each(|(place, size)| self.relative[place] = size.min(1.0));
         }
         Self {
             smoothed: true,

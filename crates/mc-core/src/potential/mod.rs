@@ -1,5 +1,6 @@
 //! A posterior as a sum over rows of data.
 
+mod generative;
 mod posterior;
 mod probing;
 
@@ -8,6 +9,7 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2};
 
 use crate::{Draws, Hierarchy};
+pub use generative::{Generative, Outcomes};
 pub use posterior::Posterior;
 
 /// Some rows, each with a weight. A row may occur more than once.
@@ -115,6 +117,17 @@ pub trait Potential: Sync + AsPotential {
     /// Writes those quantities for `theta`, such as parameters in their own units.
     fn record(&self, theta: &[f64], out: &mut [f64]) {
         out.copy_from_slice(theta);
+    }
+
+    /// The inverse of [`record`](Self::record): the θ of a `draw`, if it can be told. A model that overrides one
+    /// overrides both, or cannot be compared.
+    fn coordinates_of(&self, draw: &[f64]) -> Option<Vec<f64>> {
+        draw.get(..self.dimension()).map(<[f64]>::to_vec)
+    }
+
+    /// The same model by its laws, if it knows them.
+    fn generative(&self) -> Option<&dyn Generative> {
+        None
     }
 
     /// Any text that changes with the meaning of θ, if that depends on the data, as under standardised

@@ -1,6 +1,7 @@
 //! A model that is declared by its priors and observations.
 
 mod builder;
+mod generative;
 mod pooling;
 mod simulate;
 mod subset;
@@ -323,6 +324,10 @@ impl Potential for Declared<'_> {
                 }
             }
         });
+    }
+
+    fn generative(&self) -> Option<&dyn mc_core::Generative> {
+        Some(self)
     }
 
     fn bulk_cost(&self) -> Option<usize> {

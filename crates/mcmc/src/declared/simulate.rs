@@ -24,6 +24,15 @@ impl Declared<'_> {
                 "it is no law, so the prior cannot be simulated",
             ));
         }
+        self.draw_priors(rng, out)
+    }
+
+    /// The same, whatever terms have been added.
+    pub(crate) fn draw_priors(
+        &self,
+        rng: &mut Stream,
+        out: &mut Vec<f64>,
+    ) -> Result<(), ModelError> {
         evaluate(&[], |x| {
             for block in &self.blocks {
                 let mut own = vec![0.0; block.values.len()];

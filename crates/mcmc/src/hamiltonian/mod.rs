@@ -164,6 +164,10 @@ impl<R: Trajectory> Hamiltonian<R> {
 impl<T: Gradient + ?Sized, R: Trajectory> Kernel<T> for Hamiltonian<R> {
     type State = [f64];
 
+    fn as_vector<'s>(&self, state: &'s mut [f64]) -> Option<&'s mut [f64]> {
+        Some(state)
+    }
+
     fn start(&mut self, target: &T, state: &[f64]) -> Result<(), StepError> {
         StepError::check_positive("step size", self.step_size)?;
         StepError::check_dimension(target.dimension(), state.len())?;

@@ -271,6 +271,15 @@ impl<T: Gradient + Sync> Potential for Model<'_, T> {
         Model::record(self, free, out);
     }
 
+    fn coordinates_of(&self, draw: &[f64]) -> Option<Vec<f64>> {
+        let values = draw.get(..self.parameters.value_count())?;
+        self.parameters.unconstrain(values).ok()
+    }
+
+    fn generative(&self) -> Option<&dyn mc_core::Generative> {
+        self.target.potential()?.generative()
+    }
+
     fn coordinates(&self) -> String {
         self.target
             .potential()
