@@ -28,6 +28,7 @@
 //! |---|---|
 //! | End a run when it is long enough | [`StopRule`] |
 //! | Check draws against the target's gradient, which sees a bias that R-hat cannot | [`stein::Check`] |
+//! | Compare models by how well they predict rows left out | [`loo`] |
 //! | Get any other figure of R's `posterior` package, whose definitions these are | [`Trace`] |
 //! | Plot chains | [`density`], [`rank_histogram`], [`autocorrelation`] |
 #![forbid(unsafe_code)]
@@ -37,6 +38,7 @@ mod bias;
 mod burn_in;
 mod chain_checks;
 mod columns;
+pub mod loo;
 mod note;
 mod parameter;
 mod ranks;

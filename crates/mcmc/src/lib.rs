@@ -29,8 +29,10 @@
 //! ```
 //!
 //! [`Metropolis`] works on any state with any [`Proposal`], and [`cycle`], [`mixture`] and [`Tempering`] combine
-//! kernels. The crate `inference` takes a model all the way to a verdict and a run folder.
+//! kernels. [`Smc`] goes from the prior to the posterior and its [`Evidence`], with or without gradients, and [`Bridge`]
+//! finds that from draws. The crate `inference` takes a model all the way to a verdict and a run folder.
 
+mod approximation;
 mod block;
 mod check;
 mod closure;
@@ -38,6 +40,7 @@ mod component_wise;
 mod compose;
 mod custom;
 mod declared;
+mod evidence;
 mod gibbs;
 mod hamiltonian;
 pub mod linalg;
@@ -47,10 +50,12 @@ mod model;
 mod parameters;
 mod random_walk;
 mod recentred;
+mod smc;
 mod start;
 mod tempering;
 mod warmup;
 
+pub use approximation::{Approximation, Guided};
 pub use autodiff::{Array, Dual, Grid, Matrix, Picks, array, laws};
 pub use block::{Block, Conditional};
 pub use check::{GradientError, Mismatch, check_gradient, check_potential};
@@ -59,6 +64,7 @@ pub use component_wise::{ComponentWise, component_wise, log_scale};
 pub use compose::{Composed, cycle, mixture};
 pub use custom::{Assign, Custom, independence};
 pub use declared::{Builder, Column, Datum, Declared, ModelError, Subset};
+pub use evidence::{BlackBox, Bridge, Doubt, Evidence, EvidenceError, Joint, Vouched};
 pub use gibbs::Gibbs;
 pub use hamiltonian::{
     Hamiltonian, Jittered, NoUTurn, OneStep, Trajectory, Tuned, hmc, mala, nuts,
@@ -70,6 +76,7 @@ pub use model::{Model, Observed, Rows};
 pub use parameters::{Constraint, ParameterError, Parameters, Scalar, Vector};
 pub use random_walk::{AdaptiveWalk, RandomWalk, WalkTuner, random_walk};
 pub use recentred::Recentred;
+pub use smc::{Explored, Smc};
 pub use start::dispersed;
 pub use tempering::{Ladder, Tempered, Tempering};
 pub use warmup::{MetricKind, Tuner};

@@ -1,7 +1,9 @@
 //! Parallel tempering, for targets with separated modes.
 
+mod jumps;
 mod ladder;
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use mc_core::{
@@ -10,6 +12,7 @@ use mc_core::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Assign, compose::Part};
+use jumps::{Bounds, Jumps};
 pub use ladder::Ladder;
 
 const MAX_RUNGS: usize = 10_000;
@@ -49,6 +52,10 @@ impl<T: Gradient + ?Sized> Gradient for Tempered<'_, T> {
 /// so that all pairs swap equally often. A step's record is that of the coldest copy, with the
 /// evaluations of all.
 ///
+/// Swaps alone cannot weigh modes of unequal width. So if the kernel moves freely over real vectors, of up to 64
+/// coordinates, warm-up also searches for modes, from the hot states and by [probes](Self::probes). If it finds
+/// several, every step then proposes a jump between them.
+///
 /// ```
 /// use mc_core::{Settings, Start};
 ///
@@ -73,10 +80,14 @@ impl<T: Gradient + ?Sized> Gradient for Tempered<'_, T> {
 pub struct Tempering<T: ?Sized, K, S: ?Sized = [f64]> {
     rungs: usize,
     hottest: f64,
+    probes: Option<u64>,
     ladder: Ladder,
+    jumps: Jumps,
     parts: Vec<Part<K>>,
     /// The states of every rung but the coldest, which is the chain's own.
     states: Vec<Box<S>>,
+    /// Where a jump is tried.
+    spare: Option<Box<S>>,
     /// Untempered, and only meaningful within a step.
     log_densities: Vec<f64>,
     kernel_reports_density: bool,
@@ -90,9 +101,12 @@ impl<T: ?Sized, K, S: ?Sized> Tempering<T, K, S> {
         Self {
             rungs: 16,
             hottest: 1e4,
+            probes: None,
             ladder: Ladder::default(),
+            jumps: Jumps::default(),
             parts: vec![Part::new(kernel)],
             states: Vec::new(),
+            spare: None,
             log_densities: Vec::new(),
             kernel_reports_density: false,
             tied_to: PhantomData,
@@ -108,6 +122,21 @@ impl<T: ?Sized, K, S: ?Sized> Tempering<T, K, S> {
     /// deepest valley between modes, or more.
     pub fn hottest(self, hottest: f64) -> Self {
         Self { hottest, ..self }
+    }
+
+    /// Sets the points that each chain tries in its search for narrow modes. By default they are ten for each step
+    /// of each rung in warm-up, up to 200,000. A mode r times as narrow as the widest, in d dimensions, takes about
+    /// 300 r^(d - 1) of them.
+    pub fn probes(self, probes: u64) -> Self {
+        Self {
+            probes: Some(probes),
+            ..self
+        }
+    }
+
+    /// The modes that this chain's warm-up has found.
+    pub fn modes(&self) -> usize {
+        self.jumps.modes()
     }
 
     /// The ladder, as tuned so far.
@@ -156,7 +185,13 @@ impl<T: ?Sized, K, S: Assign + ?Sized> Tempering<T, K, S> {
             };
             evaluations += step.evaluations + u64::from(!self.kernel_reports_density);
             coldest.get_or_insert(step);
+            if at.is_some_and(|at| self.jumps.notes(at))
+                && let Some(x) = part.kernel.as_vector(state)
+            {
+                self.jumps.note(rung, x, self.log_densities[rung]);
+            }
         }
+        evaluations += self.jump(target, state, rng, at);
         self.swap(state, rng);
         if at.is_some_and(|at| self.ladder.tune(at)) {
             self.parts.iter_mut().for_each(|part| part.stale = true);
@@ -166,6 +201,40 @@ impl<T: ?Sized, K, S: Assign + ?Sized> Tempering<T, K, S> {
             evaluations,
             ..coldest.unwrap_or_default()
         })
+    }
+
+    /// Searches for modes when that is due, and proposes a jump of the `coldest` state. Returns the evaluations.
+    fn jump(&mut self, target: &T, coldest: &mut S, rng: &mut Stream, at: Option<Warmup>) -> u64
+    where
+        T: LogDensity<S>,
+        K: for<'a> Kernel<Tempered<'a, T>, State = S>,
+    {
+        let Part { kernel, stale } = &mut self.parts[0];
+        let (Some(x), Some(spare)) = (kernel.as_vector(coldest), &mut self.spare) else {
+            return 0;
+        };
+        // The target takes a state, and only the kernel knows that to be a vector.
+        let spare = RefCell::new(spare);
+        let log_density = |x: &[f64]| {
+            let mut state = spare.borrow_mut();
+            if let Some(own) = kernel.as_vector(&mut state) {
+                own.copy_from_slice(x);
+            }
+            target.log_density(&state)
+        };
+        let bounds = Bounds {
+            rungs: self.rungs,
+            hottest: self.hottest,
+            probes: self.probes,
+        };
+        let searched = at.map_or(0, |at| self.jumps.search(&log_density, at, bounds, rng));
+        let current = &mut self.log_densities[0];
+        let Some(step) = self.jumps.attempt(&log_density, x, *current, rng) else {
+            return searched;
+        };
+        *current = step.log_density;
+        *stale |= step.accepted;
+        searched + step.evaluations
     }
 
     fn swap(&mut self, coldest: &mut S, rng: &mut Stream) {
@@ -210,6 +279,7 @@ where
             self.kernel_reports_density = kernel.statistics().contains(&Statistic::LogDensity);
             self.parts.resize(self.rungs, Part::new(kernel));
             self.states = (1..self.rungs).map(|_| state.boxed()).collect();
+            self.spare = Some(state.boxed());
             self.log_densities = vec![0.0; self.rungs];
             self.ladder = Ladder::geometric(self.rungs, self.hottest);
         }
@@ -253,6 +323,8 @@ impl<T: ?Sized, K: Clone, S: Assign + ?Sized> Clone for Tempering<T, K, S> {
     fn clone(&self) -> Self {
         Self {
             ladder: self.ladder.clone(),
+            jumps: self.jumps.clone(),
+            spare: self.spare.as_ref().map(|state| S::boxed(state)),
             parts: self.parts.clone(),
             states: self.states.iter().map(|state| S::boxed(state)).collect(),
             log_densities: self.log_densities.clone(),
@@ -265,21 +337,22 @@ impl<T: ?Sized, K: Resumable, S: ?Sized> Resumable for Tempering<T, K, S>
 where
     Box<S>: Clone + Serialize + DeserializeOwned,
 {
-    type Saved = (Vec<(K::Saved, bool)>, Vec<Box<S>>, Ladder);
+    type Saved = (Vec<(K::Saved, bool)>, Vec<Box<S>>, Ladder, Jumps);
 
     fn save(&self) -> Self::Saved {
         (
             self.parts.iter().map(Part::save).collect(),
             self.states.clone(),
             self.ladder.clone(),
+            self.jumps.clone(),
         )
     }
 
-    fn restore(&mut self, (parts, states, ladder): Self::Saved) {
+    fn restore(&mut self, (parts, states, ladder, jumps): Self::Saved) {
         self.parts
             .iter_mut()
             .zip(parts)
             .for_each(|(part, saved)| part.restore(saved));
-        (self.states, self.ladder) = (states, ladder);
+        (self.states, self.ladder, self.jumps) = (states, ladder, jumps);
     }
 }
