@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cells::{Cells, Histories, cell, distinct};
-use super::timeline::{Observation, add_in_order, date, no_time, time};
+use super::timeline::{Observation, add_in_order, date, no_time, time, uneven};
 use crate::error::{Choice, Fault};
 use crate::text::{is_row_index, resembles_date};
 
 const ID_NAMES: [&str; 4] = ["id", "name", "subject", "patient"];
 #[rustfmt::skip]
-const TIME_NAMES: [&str; 11] = [
+pub(super) const TIME_NAMES: [&str; 11] = [
     "date", "day", "time", "datetime", "timestamp", "week", "month", "quarter", "year", "period", "step",
 ];
 /// With fewer rows, the patterns of a long table arise by chance.
@@ -52,7 +52,7 @@ fn is_date(text: &str) -> bool {
     date(text).is_some() || resembles_date(text)
 }
 
-fn names_id(cells: &Cells, code: u32) -> bool {
+pub(super) fn names_id(cells: &Cells, code: u32) -> bool {
     let name = cells.text(code);
     is_row_index(name) || name.ends_with("_id") || cells.is_among(code, &ID_NAMES)
 }
@@ -186,9 +186,8 @@ impl<'a> Grid<'a> {
             .filter(|run| !run.is_empty())
             .map(observe)
             .collect();
-        let steps = add_in_order(cells, series, &mut histories)?;
-        if 2 * steps.gaps > steps.all {
-            return Err("the times are not evenly spaced; to count a move between any two neighbours, sort the states by time and remove the times".into());
+        if !add_in_order(cells, series, &mut histories)? {
+            return Err(uneven());
         }
         if !known.is_sorted() {
             histories.reading.add("sorted by time");

@@ -5,6 +5,7 @@ mod grid;
 mod lines;
 mod panel;
 mod read;
+mod spacing;
 mod states;
 mod timeline;
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::cells::{Cells, Histories, cell};
+use super::cells::{Cells, Histories, cell, distinct};
+use super::grid::{TIME_NAMES, names_id};
 use super::timeline::{Observation, add_in_order, no_time, time};
-use crate::error::{Fault, excerpt};
+use crate::error::{Choice, Fault, excerpt};
 use crate::text::Value;
 
 /// The columns of a table with one observation a row. Without a header they are `V1`, `V2`, ...
@@ -12,7 +13,7 @@ use crate::text::Value;
 pub struct Panel {
     /// Whose history a row belongs to. Without it, all rows make one.
     pub id: Option<String>,
-    /// When it was observed, as a number or an ISO date. No move is counted across a gap. Without it,
+    /// When it was observed, as a number, a date, a month or a quarter. No move is counted across a gap. Without it,
     /// a history's rows follow each other in the file's order.
     pub at: Option<String>,
     /// The state.
@@ -21,8 +22,9 @@ pub struct Panel {
 
 pub(super) fn histories(cells: &Cells, panel: &Panel, headed: bool) -> Result<Histories, Fault> {
     let mut rows = cells.rows();
+    let header = if headed { rows.remove(0) } else { &[] };
     let names: Vec<_> = if headed {
-        rows.remove(0)
+        header
             .iter()
             .map(|&code| cells.text(code).to_owned())
             .collect()
@@ -63,6 +65,19 @@ pub(super) fn histories(cells: &Cells, panel: &Panel, headed: bool) -> Result<Hi
             .list(role, column.map(|column| &names[column]));
     }
     let unused = (0..names.len()).filter(|&column| ![id, at, Some(state)].contains(&Some(column)));
+    for column in unused.clone().filter(|&column| column < header.len()) {
+        let name = header[column];
+        let role = if id.is_none() && names_id(cells, name) && has_groups(&rows, column) {
+            "tells several histories apart, but was not given as the id"
+        } else if at.is_none() && names_time(cells, name) && is_disordered(cells, &rows, id, column)
+        {
+            "shows that the rows are not in order, but was not given as the time"
+        } else {
+            continue;
+        };
+        let problem = format!("the column {} {role}", excerpt(cells.text(name)));
+        return Err(Fault::settled_by(Choice::Panel, problem));
+    }
     histories.reading.leave_out(unused.map(|column| {
         if names[column].is_empty() {
             "the row index"
@@ -71,7 +86,7 @@ pub(super) fn histories(cells: &Cells, panel: &Panel, headed: bool) -> Result<Hi
         }
     }));
     let (mut series, mut places) = (Vec::<Vec<Observation>>::new(), HashMap::new());
-    for row in rows {
+    for row in &rows {
         let owner = id.map(|column| cell(row, column));
         if let Some(code) = owner.filter(|&code| cells.value(code) == Value::Missing) {
             return Err(format!(
@@ -93,6 +108,56 @@ pub(super) fn histories(cells: &Cells, panel: &Panel, headed: bool) -> Result<Hi
             state: cell(row, state),
         });
     }
+    if at.is_none() {
+        let note = "With no column of times, each row is taken to be one step after the one before it in its history.";
+        histories.notes.push(note.into());
+    }
+    if id.is_some() {
+        check_repeats(cells, &mut series, &places)?;
+    }
     add_in_order(cells, series, &mut histories)?;
     Ok(histories)
+}
+
+/// Refuses a time that comes twice in one of the `series`, and names its id. `places` gives each id's series.
+fn check_repeats(
+    cells: &Cells,
+    series: &mut [Vec<Observation>],
+    places: &HashMap<Option<u32>, usize>,
+) -> Result<(), Fault> {
+    for (place, own) in series.iter_mut().enumerate() {
+        own.sort_by(|a, b| a.time.total_cmp(&b.time));
+        if let Some(pair) = own.windows(2).find(|pair| pair[0].time == pair[1].time)
+            && let Some((&Some(id), _)) = places.iter().find(|entry| *entry.1 == place)
+        {
+            let [id, time] = [id, pair[0].at].map(|code| excerpt(cells.text(code)));
+            return Err(format!("the id {id} has the time {time} twice; remove a row, or give each history an id of its own").into());
+        }
+    }
+    Ok(())
+}
+
+fn names_time(cells: &Cells, name: u32) -> bool {
+    cells.is_among(name, &TIME_NAMES) || cells.is_among(name, &["t", "wave", "visit"])
+}
+
+/// Whether a column has several values, which come twice or more on average.
+fn has_groups(rows: &[&[u32]], column: usize) -> bool {
+    (2..=rows.len() / 2).contains(&distinct(rows.iter().map(|row| cell(row, column))).len())
+}
+
+/// Whether over a third of the steps within histories go back in time. A column of months or quarters does so less often.
+fn is_disordered(cells: &Cells, rows: &[&[u32]], id: Option<usize>, column: usize) -> bool {
+    let mut latest = HashMap::new();
+    let mut steps = 0;
+    let mut backward = 0;
+    for row in rows {
+        if let Some(now) = time(cells, cell(row, column))
+            && let Some(before) = latest.insert(id.map(|id| cell(row, id)), now)
+        {
+            steps += 1;
+            backward += usize::from(now < before);
+        }
+    }
+    3 * backward > steps
 }

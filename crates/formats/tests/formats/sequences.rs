@@ -134,6 +134,62 @@ fn a_long_table_is_refused_until_its_columns_are_named() {
     );
 }
 
+/// Reads rows of `id,t,state`.
+fn long(rows: &str, columns: [&str; 3]) -> Result<String, formats::Error> {
+    let text = format!("id,t,state\n{}", rows.replace(' ', "\n"));
+    spelled(&text, &panel(columns, true))
+}
+
+/// One history at these `times`, whose states take turns.
+fn turns(times: impl IntoIterator<Item: std::fmt::Display>) -> Result<String, formats::Error> {
+    let rows = times.into_iter().zip(["a", "b"].iter().cycle());
+    let rows = Vec::from_iter(rows.map(|(time, state)| format!("1,{time},{state}")));
+    long(&rows.join(" "), ["id", "t", "state"])
+}
+
+#[test]
+fn calendars_have_no_gap_at_a_new_year() {
+    for times in [
+        ["202311", "202312", "202401", "202403"],
+        ["20231230", "20231231", "20240101", "20240103"],
+        ["2023Q3", "2023Q4", "2024Q1", "2024Q3"],
+        ["2023-q3", "2023-q4", "2024-q1", "2024-q3"],
+        ["2023m11", "2023m12", "2024m1", "2024m3"],
+    ] {
+        assert_eq!(turns(times).unwrap(), "a-b-a b", "{times:?}");
+    }
+}
+
+#[test]
+fn the_step_survives_strays_jitter_and_many_gaps() {
+    let stray = [0].into_iter().chain((0..12).map(|year| 1 + 12 * year));
+    assert_eq!(turns(stray).unwrap(), format!("a b{}-a", "-a-b".repeat(5)));
+    let visits = [0, 240, 600, 970, 1300, 1700, 2050];
+    assert_eq!(turns(visits).unwrap(), "a b-a-b-a-b-a");
+    assert_eq!(turns([0, 1, 3, 5, 7]).unwrap(), "a-b a b a");
+}
+
+#[test]
+fn panels_that_would_count_false_moves_are_refused() {
+    let changes = (0..40).scan(0, |time, k| {
+        Some(std::mem::replace(time, *time + 1 + k % 5))
+    });
+    let shuffled = "7,2,a 8,2,b 7,1,b 8,1,a";
+    for (found, cause) in [
+        (turns(changes), "changes of state"),
+        (turns((0..20).map(|k| 1 << k)), "not evenly spaced"),
+        (long(shuffled, ["id", "", "state"]), "not in order"),
+        (long(shuffled, ["", "", "state"]), "several histories"),
+        (
+            long("7,1,a 8,1,b 8,1,a", ["id", "t", "state"]),
+            "id \"8\" has the time \"1\" twice",
+        ),
+    ] {
+        let message = found.expect_err(cause).to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
 #[test]
 fn layouts_that_would_count_false_moves_are_refused() {
     for (text, cause) in [
