@@ -36,6 +36,23 @@ impl Sum {
             .mul_add(b.lost, a.lost.mul_add(b.rounded, dropped));
     }
 
+    /// The [`settled`](Self::settled) sum of two numbers.
+    #[inline(always)]
+    pub(crate) fn plus(mut self, other: Self) -> Self {
+        self.add(other.rounded);
+        self.lost += other.lost;
+        self.settled()
+    }
+
+    /// Exact if the `factor` is a power of two, of either sign.
+    #[inline(always)]
+    pub(crate) fn times(self, factor: f64) -> Self {
+        Self {
+            rounded: factor * self.rounded,
+            lost: factor * self.lost,
+        }
+    }
+
     /// The same number, with as much of it as possible in `rounded`.
     #[inline(always)]
     pub(crate) fn settled(self) -> Self {
@@ -60,4 +77,12 @@ impl Sum {
         terms.for_each(|term| sum.add(term));
         sum.settled()
     }
+}
+
+pub(crate) fn widened(values: &[f64]) -> Vec<Sum> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
+pub(crate) fn rounded(sums: &[Sum]) -> Vec<f64> {
+    sums.iter().map(|sum| sum.value()).collect()
 }

@@ -5,14 +5,15 @@
 //! with M t ≥ c 1 has m ≤ t / c.
 //!
 //! Across a weak link those times pass 1e12, and the residual must then fall far below the rounding of an `f64`. So the
-//! answer and its residual are held to about 30 digits, and only the corrections are found in plain numbers.
+//! answer and its residual are held to about 30 digits, and only the corrections are found in plain numbers. Where
+//! rounding times those times nears 1, the cycle that finds them needs 30 digits too.
 
 use ndarray::{Array1, Zip};
 
 use super::moves::Moves;
 use super::multilevel::Correction;
 use crate::progress::Progress;
-use crate::sum::Sum;
+use crate::sum::{Sum, rounded, widened};
 
 /// The most iterations of one correction, and the share of its residual that it may leave.
 const RESTART: usize = 100;
@@ -27,11 +28,17 @@ const AIM: f64 = 1e-13;
 /// The residual at which to stop finding exit times, and the most that is of any use.
 const TIMES_AIM: f64 = 0.05;
 const TIMES_LIMIT: f64 = 0.5;
+/// Jumps before exit, beyond which a plain cycle has under four right digits, and beyond which 30 digits prove nothing.
+const PLAIN_JUMPS: f64 = 1e12;
+const HOPELESS_JUMPS: f64 = 1e28;
+/// What a precise cycle costs, in plain ones.
+const PRECISE_COST: usize = 3;
 
 /// A system whose exit times have been bounded.
 #[derive(Debug)]
 pub(super) struct Iterative {
     correction: Correction,
+    is_precise: bool,
     exit_times: Array1<f64>,
     iterations: usize,
 }
@@ -40,29 +47,43 @@ pub(super) struct Iterative {
 struct Equations<'a> {
     moves: &'a Moves,
     correction: &'a Correction,
+    is_precise: bool,
     left: bool,
 }
 
 impl Iterative {
-    /// Absent if the exit times cannot be bounded within `iterations`.
-    pub(super) fn new(moves: &Moves, iterations: usize) -> Option<Self> {
+    /// Absent if the exit times cannot be bounded within `iterations`. Sweeps alone are tried first if the chain
+    /// `may_mix_fast`.
+    pub(super) fn new(moves: &Moves, iterations: usize, may_mix_fast: bool) -> Option<Self> {
         let ones = vec![1.0; moves.len()];
-        let bounded = |correction: Correction, allowed: usize| {
+        let bounded = |correction: Correction, is_precise: bool, allowed: usize| {
             let equations = Equations {
                 moves,
                 correction: &correction,
+                is_precise,
                 left: false,
             };
+            let cost = if is_precise { PRECISE_COST } else { 1 };
             let (times, shortfall) =
-                equations.solve(&ones, allowed, TIMES_AIM, |_, slack| largest(slack));
+                equations.solve(&ones, allowed / cost, TIMES_AIM, |_, slack| largest(slack));
             (shortfall < TIMES_LIMIT).then(|| Self {
                 correction,
+                is_precise,
                 exit_times: times / (1.0 - shortfall),
-                iterations,
+                iterations: iterations / cost,
             })
         };
-        bounded(Correction::None, UNLUMPED_ITERATIONS)
-            .or_else(|| bounded(Correction::new(moves), iterations))
+        if may_mix_fast && let Some(found) = bounded(Correction::None, false, UNLUMPED_ITERATIONS) {
+            return Some(found);
+        }
+        let correction = Correction::new(moves);
+        let jumps = largest(
+            &correction
+                .cycle(moves, &rounded(&moves.pivots), false)
+                .into(),
+        );
+        tracing::debug!(jumps, "estimated the longest way out");
+        (jumps < HOPELESS_JUMPS).then(|| bounded(correction, jumps > PLAIN_JUMPS, iterations))?
     }
 
     /// The x of M x = b with a bound on its largest error, or if `left` that of x M = b with a bound on the sum
@@ -71,6 +92,7 @@ impl Iterative {
         let equations = Equations {
             moves,
             correction: &self.correction,
+            is_precise: self.is_precise,
             left,
         };
         let (x, error) = equations.solve(b, self.iterations, AIM, |x, slack| {
@@ -109,13 +131,17 @@ impl Equations<'_> {
         error: impl Fn(&Array1<f64>, &Array1<f64>) -> f64,
     ) -> (Array1<f64>, f64) {
         let size = b.len();
+        let b = widened(b);
         let mut x = vec![Sum::default(); size];
         let mut best = (Array1::zeros(size), f64::INFINITY);
         let mut progress = Progress::new();
         let mut done = 0;
         let mut idle = 0;
+        let mut missed = b.clone();
         loop {
-            let (residual, hidden) = self.moves.residual(b, &x, self.left);
+            let fresh = self.moves.residual(&b, &x, self.left);
+            let residual = Array1::from(rounded(&fresh));
+            let hidden = self.moves.hidden(&b, &x, self.left);
             let plain = x.iter().map(|x| x.rounded.max(0.0)).collect();
             let found = error(&plain, &(residual.abs() + &hidden));
             tracing::debug!(self.left, done, error = found, "corrected");
@@ -123,7 +149,8 @@ impl Equations<'_> {
             if found < best.1 {
                 best = (plain, found);
             }
-            let scale = largest(&residual);
+            // Scaling by a power of two rounds nothing.
+            let scale = largest(&residual).log2().round().exp2();
             let at_rounding = Zip::from(&residual)
                 .and(&hidden)
                 .all(|r, &hidden| r.abs() <= hidden);
@@ -135,17 +162,26 @@ impl Equations<'_> {
             {
                 return best;
             }
+            // A fresh residual has fresh rounding, which long exit times would turn into a new error at each correction.
+            // So the one that is carried along serves for as long as it is as good.
+            let drifts =
+                |state: usize| (missed[state].value() - residual[state]).abs() > hidden[state];
+            if (0..size).any(drifts) {
+                missed = fresh;
+            }
             let reduction = (0.1 * aim / found).max(REDUCTION);
-            let change = self.correction((residual / scale).to_vec(), reduction, &mut || {
+            let scaled = missed.iter().map(|it| it.times(scale.recip()));
+            let mut change = self.correction(scaled.collect(), reduction, &mut || {
                 progress.report(format_args!("Iterating on {size} states: step {done}"));
                 done += 1;
                 iterations = iterations.saturating_sub(1);
                 iterations > 0
             });
-            for (x, change) in x.iter_mut().zip(change) {
-                x.add(scale * change);
-                *x = x.settled();
+            for (x, change) in x.iter_mut().zip(&mut change) {
+                *change = change.times(scale);
+                *x = x.plus(*change);
             }
+            missed = self.moves.residual(&missed, &change, self.left);
         }
     }
 
@@ -169,34 +205,55 @@ impl Equations<'_> {
         (0..x.len()).map(term).collect()
     }
 
-    fn cycle(&self, b: &[f64]) -> Vec<f64> {
-        self.correction.cycle(self.moves, b, self.left)
-    }
-
     /// Roughly the answer for `b`. At each iteration it asks whether it `may_go_on` to another.
     ///
     /// A lump's correction is constant on the right, as the slow errors are, but on the left it follows weights that are
     /// only estimates. So only M times the cycle is well scaled on the right, and only its transpose on the left.
     fn correction(
         &self,
-        b: Vec<f64>,
+        b: Vec<Sum>,
         reduction: f64,
         may_go_on: &mut dyn FnMut() -> bool,
-    ) -> Vec<f64> {
-        if self.left {
-            bicgstab(
-                &|x| self.cycle(&self.times(x)),
-                self.cycle(&b),
-                reduction,
-                may_go_on,
-            )
-        } else {
-            self.cycle(&bicgstab(
-                &|x| self.times(&self.cycle(x)),
-                b,
+    ) -> Vec<Sum> {
+        let Self {
+            moves,
+            correction,
+            is_precise,
+            left,
+        } = *self;
+        let cycle = |b: &[f64]| correction.cycle(moves, b, left);
+        let precise_cycle = |b: &[Sum]| correction.precise_cycle(moves, b, left);
+        let precise_times = |x: &[Sum]| {
+            let negated = moves.residual(&vec![Sum::default(); x.len()], x, left);
+            Vec::from_iter(negated.into_iter().map(|it| it.times(-1.0)))
+        };
+        let operator = |x: &[f64]| match (is_precise, left) {
+            (false, true) => cycle(&self.times(x)),
+            (false, false) => self.times(&cycle(x)),
+            (true, true) => rounded(&precise_cycle(&precise_times(&widened(x)))),
+            (true, false) => rounded(&precise_times(&precise_cycle(&widened(x)))),
+        };
+        let inverse = |b: &[Sum]| {
+            if is_precise {
+                precise_cycle(b)
+            } else {
+                widened(&cycle(&rounded(b)))
+            }
+        };
+        if left {
+            widened(&bicgstab(
+                &operator,
+                rounded(&inverse(&b)),
                 reduction,
                 may_go_on,
             ))
+        } else {
+            inverse(&widened(&bicgstab(
+                &operator,
+                rounded(&b),
+                reduction,
+                may_go_on,
+            )))
         }
     }
 }

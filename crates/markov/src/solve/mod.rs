@@ -47,6 +47,8 @@ const DISSECTION_GAIN: f64 = 10.0;
 const TOO_SMALL_TO_PLAN: usize = 60;
 /// Up to this many, a plan is quick to make however the states are joined.
 const QUICK_TO_PLAN: usize = 20_000;
+/// A chain that is this many times as large as it is broad is too long for sweeps alone.
+const FAST_MIXING_LEVELS: usize = 30;
 const OUTSIDE: u32 = u32::MAX;
 
 /// A set of states that the chain is sure to leave, numbered from 0 in the order given.
@@ -195,6 +197,7 @@ impl Factors {
 pub(crate) struct Solver<'a> {
     system: System<'a>,
     moves: OnceCell<Moves>,
+    breadth: OnceCell<usize>,
     /// By minimum degree.
     plan: OnceCell<Option<Plan>>,
     iterative: Option<Iterative>,
@@ -211,6 +214,7 @@ impl<'a> Solver<'a> {
         let mut solver = Self {
             system,
             moves: OnceCell::new(),
+            breadth: OnceCell::new(),
             plan: OnceCell::new(),
             iterative: None,
             factors: OnceCell::new(),
@@ -220,13 +224,18 @@ impl<'a> Solver<'a> {
         } else if solver.system.places.may_iterate {
             // About a minute's worth, but enough for any chain that the method suits.
             let iterations = (4_000_000_000 / entries.max(1)).clamp(200, 1000);
-            solver.iterative = Iterative::new(solver.moves(), iterations);
+            let may_mix_fast = solver.system.len() <= FAST_MIXING_LEVELS * solver.breadth();
+            solver.iterative = Iterative::new(solver.moves(), iterations, may_mix_fast);
         }
         solver
     }
 
     fn moves(&self) -> &Moves {
         self.moves.get_or_init(|| self.system.written_out())
+    }
+
+    fn breadth(&self) -> usize {
+        *self.breadth.get_or_init(|| self.moves().breadth())
     }
 
     fn plan(&self) -> Option<&Plan> {
@@ -254,7 +263,7 @@ impl<'a> Solver<'a> {
             return Some(factors);
         }
         let cheap = CHEAP_WORK + CHEAP_WORK_A_STATE * size as f64;
-        if (size <= QUICK_TO_PLAN || (self.moves().breadth() as f64).powi(3) <= cheap)
+        if (size <= QUICK_TO_PLAN || (self.breadth() as f64).powi(3) <= cheap)
             && let Some(plan) = self.plan().filter(|plan| plan.work <= cheap)
         {
             return Factors::planned(self.moves(), plan);

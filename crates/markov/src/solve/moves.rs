@@ -1,5 +1,6 @@
 //! A sparse system, written out for the methods that pass over it many times.
 
+use mc_core::simd::{Simd, WithSimd, dispatch};
 use ndarray::Array1;
 
 use crate::sparse::Sparse;
@@ -41,32 +42,33 @@ impl Moves {
         if left { &self.inward } else { &self.outward }
     }
 
-    /// b - M x, or if `left` b - x M, and what rounding may hide in it.
-    pub(super) fn residual(&self, b: &[f64], x: &[Sum], left: bool) -> (Array1<f64>, Array1<f64>) {
-        let Self {
-            outward, pivots, ..
-        } = self;
+    /// b - M x, or if `left` b - x M, to about 30 digits.
+    pub(super) fn residual(&self, b: &[Sum], x: &[Sum], left: bool) -> Vec<Sum> {
+        dispatch(Residual {
+            moves: self,
+            b,
+            x,
+            left,
+        })
+    }
+
+    /// Bounds on what rounding may hide in each entry of that residual.
+    pub(super) fn hidden(&self, b: &[Sum], x: &[Sum], left: bool) -> Array1<f64> {
         let side = self.side(left);
         let equation = |state: usize| {
-            let Sum { rounded, lost } = pivots[state];
-            let mut sum = Sum::from(b[state]);
-            let mut size = b[state].abs() + rounded * x[state].rounded.abs();
-            sum.add_product(
-                Sum {
-                    rounded: -rounded,
-                    lost: -lost,
-                },
-                x[state],
-            );
-            for (other, value) in side.row(state) {
-                sum.add_product(value.into(), x[other]);
-                size += value * x[other].rounded.abs();
-            }
-            let terms = side.parts(state).0.len().max(outward.parts(state).0.len()) + 4;
-            (sum.value(), (terms as f64 * f64::EPSILON).powi(2) * size)
+            let own = b[state].rounded.abs() + self.pivots[state].rounded * x[state].rounded.abs();
+            let others = side
+                .row(state)
+                .map(|(other, value)| value * x[other].rounded.abs());
+            let terms = side
+                .parts(state)
+                .0
+                .len()
+                .max(self.outward.parts(state).0.len())
+                + 4;
+            (terms as f64 * f64::EPSILON).powi(2) * (own + others.sum::<f64>())
         };
-        let (residual, hidden): (Vec<_>, Vec<_>) = (0..b.len()).map(equation).unzip();
-        (residual.into(), hidden.into())
+        (0..b.len()).map(equation).collect()
     }
 
     /// The states joined to `state` either way, ascending, with the move to each and the move back.
@@ -127,5 +129,32 @@ impl Moves {
             }
         }
         breadth
+    }
+}
+
+/// Compiles [`Moves::residual`] for each set of instructions, as a fused multiplication is otherwise a call.
+struct Residual<'a> {
+    moves: &'a Moves,
+    b: &'a [Sum],
+    x: &'a [Sum],
+    left: bool,
+}
+
+impl WithSimd for Residual<'_> {
+    type Output = Vec<Sum>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Vec<Sum> {
+        let side = self.moves.side(self.left);
+        let mut residual = self.b.to_vec();
+        for (state, entry) in residual.iter_mut().enumerate() {
+            let mut sum = *entry;
+            sum.add_product(self.moves.pivots[state].times(-1.0), self.x[state]);
+            for (other, value) in side.row(state) {
+                sum.add_product(value.into(), self.x[other]);
+            }
+            *entry = sum.settled();
+        }
+        residual
     }
 }

@@ -4,10 +4,13 @@
 //! such states are lumped, which gives a smaller chain of the same kind, until one is small enough to eliminate. No lump
 //! spans a weak link, so the balance between weakly joined parts is settled by that elimination.
 
+use ndarray::Array1;
+
 use super::dense::Dense;
 use super::fronts::Fronts;
 use super::moves::Moves;
 use crate::sparse::Sparse;
+use crate::sum::{Sum, rounded, widened};
 
 /// A chain of this many states is eliminated in a millisecond or two.
 const COARSEST: usize = 400;
@@ -17,8 +20,19 @@ const STRONG: f64 = 0.25;
 const LUMP: usize = 8;
 /// Pairs of sweeps that estimate how the visits to neighbouring states compare.
 const WEIGHT_SWEEPS: usize = 4;
-/// The visits that those sweeps add to each state, which keeps every weight positive.
+/// What starts from each state in those sweeps, which keeps every weight positive.
 const WEIGHT_FLOOR: f64 = 1e-6;
+/// The weights have settled once the logarithms of their changes spread by less than this. Most do in a few rounds.
+const SETTLED: f64 = 0.3;
+const MAX_ROUNDS: usize = 20;
+/// No iteration copes with so many visits, and more might overflow.
+const MAX_VISITS: f64 = 1e50;
+/// Each gains 15 digits, of which the first may lose as many as the exit times have beyond 16.
+const REFINEMENTS: usize = 3;
+/// The share of two-way flow that [`softened`] takes. A half suits even lattices best, and less suits rough ones.
+const SOFTENING: f64 = 0.4;
+/// A link is weak if its flow is under this share of all that leaves either end.
+const WEAK: f64 = 1e-3;
 const UNPLACED: u32 = u32::MAX;
 
 /// What corrects the sweeps over one chain.
@@ -40,19 +54,31 @@ pub(super) struct Lumping {
 }
 
 impl Correction {
+    /// Lumps with wrong weights can flatten a barrier between two wells. So they are made again from the visits that they
+    /// give, until those settle.
     pub(super) fn new(moves: &Moves) -> Self {
-        Self::with_weights(
-            moves,
-            moves
-                .pivots
-                .iter()
-                .map(|pivot| pivot.rounded.recip())
-                .collect(),
-        )
+        let starts = vec![WEIGHT_FLOOR; moves.len()];
+        let mut weights = Vec::from_iter(moves.pivots.iter().map(|pivot| pivot.rounded.recip()));
+        let mut rounds = 1;
+        loop {
+            let (correction, visits) = Self::with_weights(moves, &starts, weights);
+            let Self::Lumped(lumping) = &correction else {
+                return correction;
+            };
+            let ratios = visits.iter().zip(&lumping.weights);
+            let change = Array1::from_iter(ratios.map(|(new, old)| (new / old).ln())).std(0.0);
+            tracing::debug!(rounds, change, "weighted the lumps");
+            let fits = visits.iter().all(|&count| count < MAX_VISITS);
+            if change < SETTLED || rounds == MAX_ROUNDS || !fits {
+                return correction;
+            }
+            weights = visits;
+            rounds += 1;
+        }
     }
 
-    /// `weights` is a first guess at the visits to each state, up to a factor.
-    fn with_weights(moves: &Moves, mut weights: Vec<f64>) -> Self {
+    /// `weights` is a guess at the visits to each state from these `starts`. It also gives a better one.
+    fn with_weights(moves: &Moves, starts: &[f64], mut weights: Vec<f64>) -> (Self, Vec<f64>) {
         let size = moves.len();
         if size <= COARSEST {
             let mut values = vec![0.0; size * (size + 1)];
@@ -63,34 +89,37 @@ impl Correction {
                     .for_each(|(to, value)| row[to] = value);
                 row[size] = moves.exits[from];
             }
-            return Self::Exact(Fronts::whole(Dense::eliminate(values, size + 1, size)));
+            let exact = Self::Exact(Fronts::whole(Dense::eliminate(values, size + 1, size)));
+            let visits = exact.cycle(moves, starts, true);
+            return (exact, visits);
         }
-        let floors: Vec<f64> = (0..size)
-            .map(|state| WEIGHT_FLOOR * weights[state] * moves.pivots[state].rounded)
-            .collect();
+        let down_and_up = || (0..size).chain((0..size).rev());
         for _ in 0..WEIGHT_SWEEPS {
-            sweep(
-                moves,
-                true,
-                &floors,
-                &mut weights,
-                (0..size).chain((0..size).rev()),
-            );
+            sweep(moves, true, starts, &mut weights, down_and_up());
         }
         let (lumps, count) = lump(moves, &weights);
-        let coarse = lumped(moves, &weights, &lumps, count);
+        let coarse = softened(&lumped(moves, &weights, &lumps, count));
         tracing::debug!(
             states = count,
             moves = coarse.outward.values.len(),
             "lumped"
         );
-        let next = Self::with_weights(&coarse, vec![1.0; count]);
-        Self::Lumped(Box::new(Lumping {
+        let mut coarse_starts = vec![0.0; count];
+        for (&lump, start) in lumps.iter().zip(starts) {
+            coarse_starts[lump as usize] += start;
+        }
+        let (next, factors) = Self::with_weights(&coarse, &coarse_starts, vec![1.0; count]);
+        let members = lumps.iter().zip(&weights);
+        let mut visits =
+            Vec::from_iter(members.map(|(&lump, weight)| weight * factors[lump as usize]));
+        sweep(moves, true, starts, &mut visits, down_and_up());
+        let lumping = Lumping {
             lumps,
             weights,
             coarse,
             next,
-        }))
+        };
+        (Self::Lumped(Box::new(lumping)), visits)
     }
 
     /// Roughly the x of M x = b, or if `left` of x M = b: a sweep down the states, the correction, and a sweep back up.
@@ -101,12 +130,7 @@ impl Correction {
             return x;
         }
         let side = moves.side(left);
-        let mut x = vec![0.0; b.len()];
-        for state in 0..b.len() {
-            let earlier = side.row(state).take_while(|entry| entry.0 < state);
-            let inflow: f64 = earlier.map(|(other, value)| value * x[other]).sum();
-            x[state] = (b[state] + inflow) * moves.pivots[state].rounded.recip();
-        }
+        let mut x = first_sweep(moves, b, left);
         if let Self::Lumped(lumping) = self {
             let Lumping {
                 lumps,
@@ -130,6 +154,56 @@ impl Correction {
         sweep(moves, left, b, &mut x, (0..b.len()).rev());
         x
     }
+
+    /// The same cycle, with every residual and every sum of corrections held to about 30 digits.
+    ///
+    /// Behind a weak link, the answer on the right is a huge constant plus small differences. On the left, it follows from
+    /// the sum of b over that part, in which nearly everything cancels. Plain numbers lose both.
+    pub(super) fn precise_cycle(&self, moves: &Moves, b: &[Sum], left: bool) -> Vec<Sum> {
+        let refine = |x: &mut [Sum], solve: &dyn Fn(&[f64]) -> Vec<f64>| {
+            let change = solve(&rounded(&moves.residual(b, x, left)));
+            for (x, change) in x.iter_mut().zip(change) {
+                *x = x.plus(change.into());
+            }
+        };
+        let Self::Lumped(lumping) = self else {
+            let mut x = vec![Sum::default(); b.len()];
+            for _ in 0..REFINEMENTS {
+                refine(&mut x, &|residual| self.cycle(moves, residual, left));
+            }
+            return x;
+        };
+        let members = || lumping.lumps.iter().zip(&lumping.weights);
+        let mut x = widened(&first_sweep(moves, &rounded(b), left));
+        let mut residual = vec![Sum::default(); lumping.coarse.len()];
+        for (missed, (&lump, &weight)) in moves.residual(b, &x, left).into_iter().zip(members()) {
+            let sum = &mut residual[lump as usize];
+            *sum = sum.plus(if left { missed } else { missed.times(weight) });
+        }
+        let change = lumping.next.precise_cycle(&lumping.coarse, &residual, left);
+        for (x, (&lump, &weight)) in x.iter_mut().zip(members()) {
+            let change = change[lump as usize];
+            *x = x.plus(if left { change.times(weight) } else { change });
+        }
+        refine(&mut x, &|residual| {
+            let mut change = vec![0.0; b.len()];
+            sweep(moves, left, residual, &mut change, (0..b.len()).rev());
+            change
+        });
+        x
+    }
+}
+
+/// A sweep down the states from zero, which needs only the terms of earlier states.
+fn first_sweep(moves: &Moves, b: &[f64], left: bool) -> Vec<f64> {
+    let side = moves.side(left);
+    let mut x = vec![0.0; b.len()];
+    for state in 0..b.len() {
+        let earlier = side.row(state).take_while(|entry| entry.0 < state);
+        let inflow: f64 = earlier.map(|(other, value)| value * x[other]).sum();
+        x[state] = (b[state] + inflow) * moves.pivots[state].rounded.recip();
+    }
+    x
 }
 
 /// Gauss-Seidel: solves the equation of each of `states` in turn.
@@ -216,4 +290,30 @@ fn lumped(moves: &Moves, weights: &[f64], lumps: &[u32], count: usize) -> Moves 
         flows.starts.push(flows.values.len());
     }
     Moves::new(flows, exits)
+}
+
+/// Takes a share off the flow that runs both ways between lumps, which leaves every net flow as it was.
+///
+/// Lumps turn a smooth error into stairs, across which about twice as much flows, so its correction would fall short by
+/// that factor at every level (Braess, 1995). Drift and weak links have no such fault, and are left alone.
+fn softened(moves: &Moves) -> Moves {
+    let row = |from: usize| {
+        let joined = moves.neighbours(from).filter(|link| link.1 > 0.0);
+        joined.map(move |(to, forth, back)| {
+            let both = forth.min(back);
+            let is_weak = both < WEAK * moves.pivots[from].rounded.min(moves.pivots[to].rounded);
+            (
+                to,
+                if is_weak {
+                    forth
+                } else {
+                    forth - SOFTENING * both
+                },
+            )
+        })
+    };
+    Moves::new(
+        Sparse::from_rows((0..moves.len()).map(row)),
+        moves.exits.clone(),
+    )
 }

@@ -1,12 +1,14 @@
 //! The resolvent R = (I - h (P - I))⁻¹, which moves a distribution on by an exponential time of mean h.
 
+use ndarray::aview1;
+
 use super::fronts::Fronts;
 use super::moves::Moves;
 use super::plan::{Ordering, Plan};
 use super::{MAX_NUMBERS, PRODUCT_SPEED};
 use crate::TransitionMatrix;
 use crate::sparse::Sparse;
-use crate::sum::Sum;
+use crate::sum::{Sum, rounded, widened};
 
 /// Each correction gains about 15 digits, and the residual is held to 30.
 const CORRECTIONS: usize = 3;
@@ -61,6 +63,7 @@ impl Resolvent {
         let b: Vec<f64> = x.iter().map(|x| x / self.mean).collect();
         let mut found = vec![Sum::default(); b.len()];
         let mut change = b.clone();
+        let b = widened(&b);
         let mut error = f64::INFINITY;
         for _ in 0..CORRECTIONS {
             self.fronts.solve(&mut change, true);
@@ -68,12 +71,12 @@ impl Resolvent {
                 found.add(change);
                 *found = found.settled();
             }
-            let (residual, hidden) = self.moves.residual(&b, &found, true);
-            error = self.mean * (residual.abs().sum() + hidden.sum());
+            change = rounded(&self.moves.residual(&b, &found, true));
+            let hidden = self.moves.hidden(&b, &found, true);
+            error = self.mean * (aview1(&change).abs().sum() + hidden.sum());
             if error <= f64::EPSILON {
                 break;
             }
-            change = residual.to_vec();
         }
         (found, error)
     }

@@ -157,33 +157,62 @@ fn weakly_joined_expanders_do_not_pass_on_a_small_residual() {
 fn weakly_joined_blocks_too_full_to_eliminate_are_iterated_within_the_bound() {
     let size = 8000;
     let mut rng = Stream::new(1, 0);
-    let mut edges: Vec<_> = (0..4)
+    let blocks: Vec<_> = (0..4)
         .flat_map(|block| expander(block * size, size, &mut rng))
         .collect();
-    edges.extend((0..4).map(|block| (block * size, (block + 1) % 4 * size, 1e-6)));
-    let (error, bound) = error_on_flows(4 * size, edges).unwrap();
-    assert!(
-        error <= bound.unwrap() && bound.unwrap() < 1e-9,
-        "{error:e} {bound:?}"
-    );
+    for weight in [1e-6, 1e-13] {
+        let bridges = (0..4).map(|block| (block * size, (block + 1) % 4 * size, weight));
+        let edges = blocks.iter().copied().chain(bridges).collect();
+        let (error, bound) = error_on_flows(4 * size, edges).unwrap();
+        assert!(
+            error <= bound.unwrap() && bound.unwrap() < 1e-9,
+            "{error:e} {bound:?}"
+        );
+    }
 }
 
 #[test]
 fn the_time_across_a_weak_bridge_is_iterated_within_the_bound() {
     // A crossing of the only way out takes the weight behind it over its own, by Kac's formula.
     let size = 30_000;
-    let mut edges = expander(0, size, &mut Stream::new(1, 0));
-    edges.push((0, size, 1e-6));
-    let exact = edges.iter().map(|edge| edge.2).sum::<f64>() / 1e-6;
-    edges.push((size, size, 1.0));
-    let fate = TransitionMatrix::from_graph(size + 1, edges)
-        .unwrap()
-        .absorption()
-        .unwrap();
-    let bound = fate.error_bound.unwrap();
+    for weight in [1e-6, 1e-13] {
+        let mut edges = expander(0, size, &mut Stream::new(1, 0));
+        edges.push((0, size, weight));
+        let exact = edges.iter().map(|edge| edge.2).sum::<f64>() / weight;
+        edges.push((size, size, 1.0));
+        let fate = TransitionMatrix::from_graph(size + 1, edges)
+            .unwrap()
+            .absorption()
+            .unwrap();
+        let bound = fate.error_bound.unwrap();
+        assert!(
+            (fate.steps[0] / exact - 1.0).abs() <= bound && bound < 1e-9,
+            "{bound:e}"
+        );
+    }
+}
+
+#[test]
+fn a_lattice_with_barriers_between_its_wells_is_iterated_within_the_bound() {
+    // In four dimensions, few states are too many to eliminate cheaply.
+    let side = 16_usize;
+    let strides = [0, 1, 2, 3].map(|axis| side.pow(axis));
+    let weight = |state: usize| {
+        let places = strides.map(|stride| (state / stride % side) as f64 / 15.0);
+        let energies = places.map(|x| (4.0 * std::f64::consts::PI * x).cos() + 0.3 * x);
+        (-8.0 * energies.iter().sum::<f64>()).exp()
+    };
+    let mut edges = Vec::new();
+    for stride in strides {
+        for low in (0..side.pow(4)).filter(|state| state / stride % side + 1 < side) {
+            let flow = weight(low).min(weight(low + stride));
+            edges.extend([(low, low + stride, flow), (low + stride, low, flow)]);
+        }
+    }
+    let (error, bound) = error_on_flows(side.pow(4), edges).unwrap();
     assert!(
-        (fate.steps[0] / exact - 1.0).abs() <= bound && bound < 1e-9,
-        "{bound:e}"
+        error <= bound.unwrap() && bound.unwrap() < 1e-9,
+        "{error:e} {bound:?}"
     );
 }
 
