@@ -18,7 +18,7 @@ use crate::{Class, Error, Stationary, TransitionMatrix};
 const MAX_STATES: usize = 1500;
 /// Noise a little above round-off, which must move the gap by less than `GAP_TOLERANCE` of itself.
 const NOISE: f64 = 4e-15;
-const GAP_TOLERANCE: f64 = 1e-3;
+pub(crate) const GAP_TOLERANCE: f64 = 1e-3;
 /// The largest sum of errors that an eigenvector may have.
 const VECTOR_TOLERANCE: f64 = 1e-9;
 
@@ -43,7 +43,7 @@ struct Mode {
 }
 
 /// 1 - |1 + shift|, without cancellation for a small shift.
-fn gap_of(shift: Complex) -> f64 {
+pub(crate) fn gap_of(shift: Complex) -> f64 {
     -(2.0 * shift.re + shift.norm_sqr()) / (1.0 + (shift + 1.0).norm())
 }
 
@@ -131,7 +131,7 @@ impl TransitionMatrix {
         laws.ok_or(Error::IllConditioned("the eigenvector"))
     }
 
-    fn small_classes(&self) -> Result<Vec<Class>, Error> {
+    pub(crate) fn small_classes(&self) -> Result<Vec<Class>, Error> {
         let classes = self.classes();
         let shared = classes
             .iter()
@@ -171,7 +171,7 @@ impl TransitionMatrix {
         let (shifts, doubt) = if period == class.states.len() {
             (Vec::new(), 0.0)
         } else {
-            self.shifts(class, &roots)?
+            self.shifts(class, &roots, gap_of)?
         };
         let inside = shifts.into_iter().map(|shift| Mode {
             value: shift + 1.0,
@@ -191,8 +191,13 @@ impl TransitionMatrix {
         )
     }
 
-    /// The class's eigenvalues of P - I but for `roots`, and the doubt in the least of their gaps.
-    fn shifts(&self, class: &Class, roots: &[Complex]) -> Option<(Vec<Complex>, f64)> {
+    /// The class's eigenvalues of P - I but for `roots`, and the doubt in the least of their gaps, as `gap_of` measures them.
+    pub(crate) fn shifts(
+        &self,
+        class: &Class,
+        roots: &[Complex],
+        gap_of: fn(Complex) -> f64,
+    ) -> Option<(Vec<Complex>, f64)> {
         let (mut block, scale) = self.generator(&class.states);
         if class.states.len() == 1 {
             return Some((vec![Complex::from(block[[0, 0]] * scale)], 0.0));

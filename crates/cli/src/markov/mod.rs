@@ -203,6 +203,9 @@ fn in_continuous_time(
             .notes
             .extend(iterated("The absorption figures", fate.error_bound));
     }
+    let relaxation = generator.relaxation();
+    outcome.relaxation =
+        Some(optional("The relaxation time is", relaxation, &mut outcome.notes).flatten());
     if args.report.is_some() {
         outcome.notes.push("The heat map shows where each jump leads. The distance to the limit is drawn only in discrete time.".into());
     }

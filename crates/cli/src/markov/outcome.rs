@@ -21,6 +21,9 @@ pub(crate) struct Outcome {
     pub(crate) error_bound: Option<f64>,
     pub(crate) second_eigenvalue_modulus: Option<f64>,
     pub(crate) mixing_time: Option<u64>,
+    /// Only for a generator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) relaxation: Option<Option<markov::continuous::Relaxation>>,
     pub(crate) reversible: Option<bool>,
     pub(crate) absorption: Option<ByState<Vec<f64>>>,
     pub(crate) steps_to_absorption: Option<ByState<f64>>,
@@ -145,6 +148,15 @@ pub(crate) fn figure(value: f64) -> String {
     }
 }
 
+/// The error is shown if it reaches the digits that are.
+fn with_error(value: f64, relative_error: f64) -> String {
+    if relative_error < 5e-7 {
+        figure(value)
+    } else {
+        format!("{} ± {:.1e}", figure(value), value * relative_error)
+    }
+}
+
 /// Only what follows from the question itself, or from a state declared absorbing, has no width.
 fn span(interval: Option<[f64; 2]>) -> String {
     match interval {
@@ -202,6 +214,7 @@ impl Outcome {
         let mixing = estimate
             .and_then(|it| it.mixing_time)
             .map(|ends| ends.map(|steps| steps.to_string()));
+        let relaxation = self.relaxation.flatten();
         let facts = [
             ("States", Some(self.states.len().to_string())),
             (
@@ -213,6 +226,14 @@ impl Outcome {
                 "Mixing time (steps to within 1/4)",
                 self.mixing_time
                     .map(|steps| with_interval(steps.to_string(), mixing)),
+            ),
+            (
+                "Spectral gap",
+                relaxation.map(|it| with_error(it.gap, it.relative_error)),
+            ),
+            (
+                "Relaxation time",
+                relaxation.map(|it| with_error(it.time, it.relative_error)),
             ),
             (
                 "Reversible",

@@ -188,6 +188,7 @@ fn a_generator_runs_in_continuous_time() {
             &[0.5],
         );
         assert!(found["distribution_error_bound"].as_f64().unwrap() < 1e-12);
+        assert_near(&json!([found["relaxation"]["time"]]), &[1.0 / 0.3]);
     }
     for (text, flags, code, words) in [
         (illness, "", 1, "pass --input generator"),

@@ -20,9 +20,11 @@ mod evolution;
 mod generator;
 mod implicit;
 mod jumps;
+mod relaxation;
 mod squaring;
 mod stepping;
 
 pub use evolution::Distribution;
 pub use generator::{Absorption, Generator, Hitting};
 pub use jumps::Simulator;
+pub use relaxation::Relaxation;

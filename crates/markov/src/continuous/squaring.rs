@@ -3,7 +3,7 @@
 //! Each squaring may double the error, so with stiff rates plain numbers would prove nothing. These have about 30 digits.
 
 use mc_core::simd::{Simd, WithSimd, dispatch};
-use ndarray::Array1;
+use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
 use super::Distribution;
@@ -46,38 +46,83 @@ pub(super) fn after(
     mean: f64,
     limit: Option<&Distribution>,
 ) -> Distribution {
-    let states = chain.states();
-    let squarings = squarings(mean);
-    let mut power = Matrix::of_short_time(chain, mean * (-f64::from(squarings)).exp2());
-    // What one product can add to the summed errors of a row, and what the plain numbers at the end add.
-    let rounding = ((states + 4) as f64 * f64::EPSILON).powi(2);
-    let last_rounding = (states + 4) as f64 * f64::EPSILON;
-    let mut error = f64::from(DEGREE) * rounding;
-    let mut progress = Progress::new();
-    for done in 0..squarings {
-        progress.report(format_args!(
-            "Moving {states} states forward: squaring {done} of {squarings}"
-        ));
+    let mut power = Power::new(chain, mean);
+    // What the plain numbers at the end add.
+    let last_rounding = (chain.states() + 4) as f64 * f64::EPSILON;
+    loop {
+        let error_bound = power.error + last_rounding;
+        let now = power.matrix.applied_to(start);
         if let Some(limit) = limit
-            && error < 1.0
-            && let Some(error_bound) =
-                limit.reached_by(&power.applied_to(start), error + last_rounding)
+            && power.error < 1.0
+            && power.squarings_left > 0
+            && let Some(error_bound) = limit.reached_by(&now, error_bound)
         {
             return Distribution {
                 error_bound,
                 ..limit.clone()
             };
         }
-        power = power.times(&power);
-        error = error * (2.0 + error) + rounding;
+        if !power.square() {
+            return Distribution {
+                probabilities: Array1::from(now),
+                error_bound,
+            };
+        }
     }
-    Distribution {
-        probabilities: Array1::from(power.applied_to(start)),
-        error_bound: error + last_rounding,
+}
+
+/// The matrix for a Poisson number of steps with this `mean`, and a bound on the summed errors of a row before it is rounded.
+pub(super) fn matrix(chain: &TransitionMatrix, mean: f64) -> (Array2<f64>, f64) {
+    let states = chain.states();
+    let mut power = Power::new(chain, mean);
+    while power.square() {}
+    let values = Array2::from_shape_vec((states, states), power.matrix.rounded);
+    (values.expect("the matrix is square"), power.error)
+}
+
+/// The matrix of a time that doubles until it is the one asked for.
+struct Power {
+    matrix: Matrix,
+    /// A bound on the summed errors of a row.
+    error: f64,
+    squarings_left: u32,
+    progress: Progress,
+}
+
+impl Power {
+    fn new(chain: &TransitionMatrix, mean: f64) -> Self {
+        let squarings = squarings(mean);
+        let matrix = Matrix::of_short_time(chain, mean * (-f64::from(squarings)).exp2());
+        Self {
+            error: f64::from(DEGREE) * matrix.rounding(),
+            matrix,
+            squarings_left: squarings,
+            progress: Progress::new(),
+        }
+    }
+
+    /// Doubles the time, if any is left.
+    fn square(&mut self) -> bool {
+        if self.squarings_left == 0 {
+            return false;
+        }
+        self.progress.report(format_args!(
+            "Moving {} states forward: {} squarings are left",
+            self.matrix.size, self.squarings_left
+        ));
+        self.matrix = self.matrix.times(&self.matrix);
+        self.error = self.error * (2.0 + self.error) + self.matrix.rounding();
+        self.squarings_left -= 1;
+        true
     }
 }
 
 impl Matrix {
+    /// What one product can add to the summed errors of a row.
+    fn rounding(&self) -> f64 {
+        ((self.size + 4) as f64 * f64::EPSILON).powi(2)
+    }
+
     fn zeros(size: usize) -> Self {
         Self {
             size,

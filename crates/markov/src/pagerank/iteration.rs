@@ -32,6 +32,11 @@ impl Graph {
     /// If a setting is out of range, if the tolerance is below about 3.6e-15 / (1 - damping), or
     /// if that solver fails and 5000 sweeps (more on a small graph) do not reach it.
     pub fn pagerank(&self, settings: &Settings) -> Result<PageRank, PageRankError> {
+        let sweeps = SWEEPS.max(WORK / (self.edges() + 4 * self.nodes() + 1000));
+        self.rank_within(settings, sweeps)
+    }
+
+    fn rank_within(&self, settings: &Settings, sweeps: usize) -> Result<PageRank, PageRankError> {
         let Settings {
             damping, tolerance, ..
         } = *settings;
@@ -52,7 +57,6 @@ impl Graph {
         let mut state = Sweeps::new(self, damping, teleport, None);
         // The last factor covers the rounding of the bound itself.
         let gain = damping / (1.0 - damping) * (1.0 + 1e-9);
-        let sweeps = SWEEPS.max(WORK / (self.edges() + 4 * self.nodes() + 1000));
         let mut previous = 0.0;
         let mut caution = 1.0;
         let mut proofs = 0;
@@ -149,5 +153,32 @@ impl Graph {
             .iter()
             .map(|weight| weight / largest / total)
             .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A graph on which both the solver and 5000 sweeps fail would take minutes, so the limit is lowered.
+    #[test]
+    fn running_out_of_sweeps_is_an_error_with_the_bound_reached() {
+        let ring = Vec::from_iter((0..5000).map(|node| [(node + 1) % 5000, node]));
+        let graph = Graph::new(5000, &ring, None).unwrap();
+        let settings = Settings {
+            damping: 0.999,
+            teleport: Some(Array1::from_shape_fn(5000, |node| f64::from(node == 0))),
+            ..Settings::default()
+        };
+        let error = graph.rank_within(&settings, 10).unwrap_err();
+        let PageRankError::Unconverged {
+            error_bound,
+            sweeps: 10,
+        } = error
+        else {
+            panic!("{error}");
+        };
+        assert!(error_bound > settings.tolerance && error_bound.is_finite());
+        assert!(graph.pagerank(&settings).unwrap().error_bound <= settings.tolerance);
     }
 }

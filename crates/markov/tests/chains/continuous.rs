@@ -214,3 +214,37 @@ fn bad_generators_are_named() {
         Err(Error::Unbalanced { row: 1, .. })
     ));
 }
+
+#[track_caller]
+fn check_gap(generator: Generator, exact: f64) {
+    let found = generator.relaxation().unwrap().unwrap();
+    let error = (found.gap / exact - 1.0).abs();
+    assert!(
+        error <= found.relative_error + 1e-15 && found.relative_error < 1e-7,
+        "{found:?} for {exact:e}"
+    );
+    assert!((found.time * found.gap - 1.0).abs() < 1e-15);
+}
+
+#[test]
+fn the_spectral_gap_has_its_closed_forms() {
+    use std::f64::consts::PI;
+    let queue = (0..199).flat_map(|k| [(k, k + 1, 1.0), (k + 1, k, 4.0)]);
+    let exact = 5.0 - 4.0 * (PI / 200.0).cos();
+    check_gap(Generator::from_rates(200, queue).unwrap(), exact);
+    let ring = (0..12).map(|k| (k, (k + 1) % 12, 3.0));
+    let exact = 3.0 * (1.0 - (PI / 6.0).cos());
+    check_gap(Generator::from_rates(12, ring).unwrap(), exact);
+    let risks = [(0, 1, 0.3), (0, 2, 0.2), (1, 3, 2.0)];
+    check_gap(Generator::from_rates(4, risks).unwrap(), 0.5);
+    assert_eq!(Generator::from_rates(2, []).unwrap().relaxation(), Ok(None));
+}
+
+#[test]
+fn the_spectral_gap_survives_stiff_rates() {
+    // A fast switch and a slow ring of three that run side by side have the sums of their eigenvalues.
+    for fast in [1e3, 1e9, 1e14, 1e18] {
+        let rates = (0..6).flat_map(|k| [(k, k ^ 1, fast), (k, (k + 2) % 6, 1.0)]);
+        check_gap(Generator::from_rates(6, rates).unwrap(), 1.5);
+    }
+}
