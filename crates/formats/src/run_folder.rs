@@ -20,7 +20,8 @@ const NEXT_RECORD_1: &str = "run.next.json";
 /// A file, since not every system can lock a folder.
 const LOCK: &str = ".run.lock";
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
-const RUN_FILES: [&str; 6] = [
+const RUN_FILES: [&str; 7] = [
+    RunFolder::ASSESSMENT,
     stan::CONFIG,
     RunFolder::SUMMARY,
     RunFolder::RECORD,
@@ -135,6 +136,8 @@ impl RunFolder {
     pub const RECORD: &str = "run.json";
     /// The web page of a run's results.
     pub const REPORT: &str = "report.html";
+    /// The name of the leave-one-out estimate and the evidence, where a model's own program has stored them.
+    pub const ASSESSMENT: &str = "assessment.json";
 
     /// The file of the `chain`th chain, counted from 1.
     pub fn chain_name(chain: usize) -> String {
@@ -362,6 +365,18 @@ impl RunFolder {
         self.publish(vec![
             self.stage(name, |file| file.write_all(text.as_bytes()))?,
         ])
+    }
+
+    /// Adds `text` as the [assessment](Self::ASSESSMENT) of the finished run in the folder `path`.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write_assessment(path: &Path, text: &str) -> Result<(), Error> {
+        let target = path.join(Self::ASSESSMENT);
+        let staged = path.join(format!(".{}.{}.tmp", Self::ASSESSMENT, std::process::id()));
+        Staged::written(staged, |file| file.write_all(text.as_bytes()))
+            .and_then(|file| file.publish(&target))
+            .map_err(failure(&target))
     }
 
     fn stage(

@@ -94,6 +94,7 @@ impl Fitting<'_, '_> {
                     self.exact_settings(1, SLICE_WARMUP),
                 )
             }
+            (Sampler::Smc, _) => self.explore(),
             (Sampler::Rwm, _) => self.random_walk(),
             (Sampler::Mala, _) => {
                 // An independent draw takes about d^(1/3) steps, and MALA's h is the square of a leapfrog step.
@@ -145,7 +146,7 @@ impl Fitting<'_, '_> {
     }
 
     /// Those of a sampler that reads every row at every step.
-    fn exact_settings(&self, thin: u64, warmup: u64) -> Settings {
+    pub(crate) fn exact_settings(&self, thin: u64, warmup: u64) -> Settings {
         let potential = self.model.potential();
         let cost = potential.bulk_cost().unwrap_or(potential.dimension());
         let round = ROUND_CELLS.checked_div(potential.rows().saturating_mul(cost));
@@ -281,6 +282,9 @@ impl<'a, 's> Fitting<'a, 's> {
     {
         if let Some(given) = &self.start {
             return Ok(given.clone());
+        }
+        if let Some(survey) = &self.course.survey {
+            return Ok(survey.start());
         }
         if let Some(own) = self.model.own_sampler() {
             return Ok(Start::random(|rng| {

@@ -33,6 +33,8 @@ pub(crate) struct Course {
     pub(crate) notes: Vec<String>,
     /// The draws in each chain that another version made.
     pub(crate) inherited: u64,
+    /// What sequential Monte Carlo found, once it has run.
+    pub(crate) survey: Option<crate::explore::Survey>,
 }
 
 /// The stable part's text. It is JSON, so that later releases can add keys.

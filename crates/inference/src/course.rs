@@ -207,7 +207,19 @@ impl<'a> Fitting<'a, '_> {
                 Some("this model's posterior can be drawn from exactly"),
             )
         } else if gradients == Gradients::Absent {
-            (Sampler::Rwm, Some("the model has no gradient"))
+            if self.start.is_some() {
+                (
+                    Sampler::Rwm,
+                    Some("the model has no gradient, and starting points were given"),
+                )
+            } else if parameters > crate::explore::MOST_EXPLORED {
+                (
+                    Sampler::Rwm,
+                    Some("the model has no gradient, and too many parameters for particles"),
+                )
+            } else {
+                (Sampler::Smc, Some("the model has no gradient"))
+            }
         } else if gives_only_gradients(potential) {
             self.course.gradients_only = true;
             (Sampler::Sg, Some("the model gives gradients but no values"))
@@ -235,7 +247,7 @@ impl<'a> Fitting<'a, '_> {
                 .own_sampler()
                 .is_none()
                 .then_some("a marginal posterior in closed form"),
-            Sampler::Rwm => None,
+            Sampler::Rwm | Sampler::Smc => None,
             Sampler::Slice => Some("a surrogate, which only `auto` makes"),
             _ if gradients == Gradients::Absent => Some("a gradient"),
             _ => (sampler.method().is_some() && rows == 0).then_some("rows"),
@@ -269,7 +281,7 @@ impl<'a> Fitting<'a, '_> {
         Ok(())
     }
 
-    fn turn_to(&mut self, sampler: Sampler, reason: Option<&str>) {
+    pub(crate) fn turn_to(&mut self, sampler: Sampler, reason: Option<&str>) {
         self.course.sampler = sampler;
         self.course.plan = None;
         self.course.inherited = 0;
@@ -374,7 +386,7 @@ impl<'a> Fitting<'a, '_> {
                     "Sampler: sg, since batches of {batch} of the {rows} rows meet the tolerance at a small part of the cost of NUTS."
                 ));
             }
-            return Ok(Fit {
+            let mut fit = Fit {
                 sampler: self.course.sampler,
                 seed: self.options.seed,
                 rows,
@@ -386,6 +398,7 @@ impl<'a> Fitting<'a, '_> {
                 model_notes: Vec::new(),
                 notes: self.course.notes,
                 findings: Vec::new(),
+                checks: Vec::new(),
                 rows_visited: self.course.rows_visited
                     + self.plan.map_or(0, |plan| plan.rows_visited),
                 seconds: Seconds {
@@ -393,7 +406,11 @@ impl<'a> Fitting<'a, '_> {
                     warmup: self.warmup_seconds,
                     sampling: self.began.elapsed().as_secs_f64() - self.warmup_seconds,
                 },
-            });
+            };
+            if let Some(survey) = &self.course.survey {
+                survey.review(&mut fit);
+            }
+            return Ok(fit);
         }
     }
 

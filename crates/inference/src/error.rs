@@ -29,6 +29,15 @@ pub enum Error {
     /// A chain failed.
     #[error(transparent)]
     Run(#[from] mc_core::RunError),
+    /// There is no leave-one-out estimate.
+    #[error(transparent)]
+    Loo(#[from] diagnostics::loo::Error),
+    /// There is no evidence, or particles cannot reach the posterior.
+    #[error(transparent)]
+    Evidence(#[from] mcmc::EvidenceError),
+    /// Fits, models or their data do not belong together.
+    #[error("{0}")]
+    Incomparable(String),
     /// A file of the run cannot be read or written.
     #[error(transparent)]
     File(#[from] formats::Error),

@@ -74,6 +74,8 @@ pub struct Fit {
     pub notes: Vec<String>,
     /// Further results.
     pub findings: Vec<Finding>,
+    /// The model against its data, once it has been [checked](Self::check).
+    pub checks: Vec<report::Check>,
     /// Row likelihoods or gradients evaluated, tuning and warm-up included.
     pub rows_visited: u64,
     /// Where the time went.
@@ -167,6 +169,7 @@ impl Fit {
             model_notes: Vec::new(),
             notes: stored.notes,
             findings: stored.findings.into_iter().map(finding).collect(),
+            checks: Vec::new(),
             rows_visited: stored.rows_visited,
             seconds: stored.seconds,
         })
@@ -189,7 +192,7 @@ impl Fit {
         Ok(folder.finish(self)?)
     }
 
-    /// The report, as one HTML page: the verdict, every note and finding, the estimates and the plots.
+    /// The report, as one HTML page: the verdict, the answers, any checks, every note and finding, and the chains.
     ///
     /// # Panics
     /// If the draws or the summary have been replaced, so that they name different parameters.
@@ -211,6 +214,7 @@ impl Fit {
             .cloned()
             .chain(own.map(|(name, value)| (name.into(), value)))
             .collect();
+        page.checks = &self.checks;
         page.notes = self.all_notes();
         page.notes.extend(
             self.describe_bias()

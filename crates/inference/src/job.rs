@@ -134,8 +134,8 @@ struct Own {
 /// Takes `model` to a finished fit. The [crate docs](crate) have an example.
 ///
 /// A model with rows by the hundred for each parameter, and one mode, is sampled from minibatches if their measured
-/// bias is within the tolerance. Any other is sampled by NUTS from dispersed starts, or by a random walk if it has no
-/// gradient. [`Fit::notes`] says which and why.
+/// bias is within the tolerance. Any other is sampled by NUTS from dispersed starts, or by sequential Monte Carlo if it has
+/// no gradient. [`Fit::notes`] says which and why.
 ///
 /// # Errors
 /// If the gradient is wrong, the options make no sense or do not suit the model, a chain cannot start, or the folder

@@ -34,16 +34,19 @@
 //! |---|---|
 //! | Choose the sampler, the ESS or the chains | [`Options`] |
 //! | Give starting values, replace a run, stop on Ctrl-C, or spread over ranks | [`Job`] |
-//! | Fit a model that has no gradient | [`WithoutGradient`] |
+//! | Fit a model that has no gradient | [`BlackBox`], or [`WithoutGradient`] for a bare density |
+//! | Tell which model predicts best | [`Assessment`], [`compare`], [`evidence`] |
 //! | Read a finished run | [`Fit::open`] |
 //! | Claim the folder before the model is made | [`Session`] |
 //! | Watch, save or stop a fit in your own way | [`fit_supervised`] |
 
 mod attempt;
 mod checkpoint;
+mod compare;
 mod console;
 mod course;
 mod error;
+mod explore;
 mod fit;
 mod job;
 mod journal;
@@ -56,17 +59,20 @@ mod signals;
 mod subject;
 mod supervisor;
 
+pub use compare::{Assessment, Comparison, Data, Ranked, Response, Scoring, compare, evidence};
 pub use course::fit_supervised;
 pub use error::Error;
+pub use explore::BlackBox;
 pub use fit::{Finding, Fit, Seconds, Tuning};
 pub use job::{Job, fit};
 pub use journal::Journal;
 pub use langevin::GradientKind;
 pub use mc_core::{Cluster, Draws, Start};
-pub use mcmc::{Constraint, Grid, Matrix, Model, Parameters, laws};
+pub use mcmc::{Constraint, Evidence, Grid, Matrix, Model, Parameters, laws};
 pub use options::{Conflict, Options, Precondition, Sampler};
 pub use ranks::{Ranks, leads};
 pub use record::Record;
+pub use report::Form;
 pub use session::Session;
 pub use subject::{Gradients, OwnSampler, Subject, WithoutGradient};
 pub use supervisor::{Order, Phase, Snapshot, Status, Supervisor};

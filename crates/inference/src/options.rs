@@ -31,6 +31,9 @@ pub enum Sampler {
     /// Exact slices through a surrogate of a tall posterior, which `Auto` takes where a few rows defeat `Sg`. It cannot
     /// be asked for.
     Slice,
+    /// Sequential Monte Carlo from the prior, and then exact chains that follow what it found. It needs no gradient,
+    /// and `Auto` takes it for a model that has none.
+    Smc,
 }
 
 impl Sampler {
@@ -47,6 +50,7 @@ impl Sampler {
             Self::Sgnht => "sgnht",
             Self::Collapsed => "collapsed",
             Self::Slice => "slice",
+            Self::Smc => "smc",
         }
     }
 
@@ -57,9 +61,13 @@ impl Sampler {
             Self::Sgld => Some(Method::Sgld),
             Self::Sghmc => Some(Method::Sghmc),
             Self::Sgnht => Some(Method::Sgnht),
-            Self::Auto | Self::Nuts | Self::Mala | Self::Rwm | Self::Collapsed | Self::Slice => {
-                None
-            }
+            Self::Auto
+            | Self::Nuts
+            | Self::Mala
+            | Self::Rwm
+            | Self::Collapsed
+            | Self::Slice
+            | Self::Smc => None,
         }
     }
 }
@@ -140,8 +148,10 @@ impl Options {
             Err(Conflict::Ess)
         } else if exact && self.asks_for_minibatches() {
             Err(Conflict::Minibatches)
-        } else if matches!(self.sampler, Sampler::Auto | Sampler::Collapsed)
-            && self.step_size.is_some()
+        } else if matches!(
+            self.sampler,
+            Sampler::Auto | Sampler::Collapsed | Sampler::Smc
+        ) && self.step_size.is_some()
         {
             Err(Conflict::StepSize)
         } else {

@@ -111,13 +111,17 @@ impl<'a> Session<'a> {
             .transpose()?;
         let listens = job.stops_on_signals && (journal.is_some() || job.ranks.is_some());
         let mut supervisor = self.console.supervise(journal, listens)?;
-        fit_from(
+        let mut fit = fit_from(
             model,
             &job.options,
             job.start.clone(),
             &mut supervisor,
             job.ranks,
-        )
+        )?;
+        if self.folder.is_some() {
+            fit.check(model);
+        }
+        Ok(fit)
     }
 
     /// Writes the results, if there is a folder.

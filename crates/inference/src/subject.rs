@@ -4,7 +4,8 @@ use langevin::Laplace;
 use mc_core::{LogDensity, Posterior, Potential, Step, Stream};
 use mcmc::{Metric, Model};
 
-use crate::Fit;
+use crate::compare::scoring::Plain;
+use crate::{Fit, Scoring};
 
 /// How far a model's gradients can be relied on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +61,17 @@ pub trait Subject: Sync {
         None
     }
 
+    /// The same model as a prior that can be drawn from and a likelihood, if [`Sampler::Smc`](crate::Sampler::Smc) is to
+    /// begin there.
+    fn joint(&self) -> Option<&dyn mcmc::Joint> {
+        None
+    }
+
+    /// The model as it is compared and checked.
+    fn scoring(&self) -> Box<dyn Scoring + '_> {
+        Box::new(Plain::of(self))
+    }
+
     /// Adds what only the model can say of `fit`: notes, findings and problems.
     fn review(&self, fit: &mut Fit) {
         let _ = fit;
@@ -72,7 +84,10 @@ impl<P: Potential> Subject for P {
     }
 }
 
-/// A [`Model`] that gives only its log density, to be fitted by a random walk.
+/// A [`Model`] that gives only its log density, to be fitted by sequential Monte Carlo.
+///
+/// The particles begin at a wide law about 0, and no evidence comes of them. With proper priors,
+/// [`BlackBox`](crate::BlackBox) does better.
 ///
 /// ```
 /// use inference::{Constraint, Model, Options, Parameters, WithoutGradient};
@@ -119,6 +134,13 @@ impl<T: LogDensity + Sync> Potential for Values<'_, T> {
 
     fn record(&self, theta: &[f64], out: &mut [f64]) {
         self.0.record(theta, out);
+    }
+
+    fn coordinates_of(&self, draw: &[f64]) -> Option<Vec<f64>> {
+        let parameters = self.0.parameters();
+        parameters
+            .unconstrain(draw.get(..parameters.value_count())?)
+            .ok()
     }
 }
 

@@ -17,6 +17,8 @@ pub enum Phase {
     FindingMode,
     /// A stochastic-gradient sampler is weighing the rows and trying step sizes.
     Tuning,
+    /// Particles are making their way from the prior to the posterior.
+    Exploring,
     /// The chains are warming up.
     WarmingUp,
     /// The chains are keeping draws.
@@ -33,6 +35,7 @@ impl Phase {
             Self::CheckingGradient => "checking the gradient",
             Self::FindingMode => "finding the mode",
             Self::Tuning => "tuning",
+            Self::Exploring => "exploring from the prior",
             Self::WarmingUp => "warming up",
             Self::Sampling => "sampling",
             Self::Judging => "judging the draws",

@@ -9,6 +9,8 @@ const LEFT: f64 = 46.0;
 const RIGHT: f64 = 288.0;
 const TOP: f64 = 14.0;
 const BOTTOM: f64 = 144.0;
+/// About how wide a letter is.
+const LETTER: f64 = 6.2;
 /// A long series is cut into this many stretches, about two pixels each.
 const STRETCHES: usize = 120;
 
@@ -36,6 +38,34 @@ impl Chart {
         chart.path("rule", &axis);
         let label = origin.map_or(x_label.into(), |origin| format!("{x_label}, from {origin}"));
         chart.text((LEFT + RIGHT) / 2.0, BOTTOM + 29.0, "middle", &label);
+        chart
+    }
+
+    /// An empty chart with `names` at 0, 1, 2, ... As many are written as there is room for.
+    pub(super) fn named(names: &[String], y: Scale, x_label: &str) -> Self {
+        let mut chart = Self {
+            x: Scale::linear([-0.6, names.len() as f64 - 0.4]),
+            y,
+            shapes: String::new(),
+        };
+        let room = (RIGHT - LEFT) / names.len() as f64;
+        let most = ((room / LETTER) as usize).saturating_sub(1).max(7);
+        let mut free_from = f64::NEG_INFINITY;
+        for (place, name) in names.iter().enumerate() {
+            let mut shown: String = name.chars().take(most).collect();
+            shown.extend((shown.len() < name.len()).then_some('…'));
+            let (at, half) = (
+                chart.across(place as f64),
+                0.5 * LETTER * shown.chars().count() as f64,
+            );
+            if at - half >= free_from {
+                chart.path("rule", &format!("M{at:.1} {BOTTOM}v3"));
+                chart.text(at, BOTTOM + 15.0, "middle", &shown);
+                free_from = at + half + LETTER;
+            }
+        }
+        chart.path("rule", &format!("M{LEFT} {BOTTOM}H{RIGHT}"));
+        chart.text((LEFT + RIGHT) / 2.0, BOTTOM + 29.0, "middle", x_label);
         chart
     }
 
@@ -87,6 +117,29 @@ impl Chart {
             )
         };
         let data: String = boxes.into_iter().map(outline).collect();
+        self.path(class, &data);
+    }
+
+    /// A dot at each of `points` that has a place.
+    pub(super) fn dots(&mut self, class: &str, points: impl IntoIterator<Item = (f64, f64)>) {
+        let data: String = (points.into_iter())
+            .filter(|&(x, y)| self.x.place(x).is_finite() && self.y.place(y).is_finite())
+            .map(|(x, y)| format!("M{:.1} {:.1}h0", self.across(x), self.up(y)))
+            .collect();
+        self.path(class, &data);
+    }
+
+    /// Upright lines, each given by its place and its ends.
+    pub(super) fn spans(&mut self, class: &str, spans: impl IntoIterator<Item = (f64, [f64; 2])>) {
+        let line = |(x, [from, to]): (f64, [f64; 2])| {
+            format!(
+                "M{:.1} {:.1}V{:.1}",
+                self.across(x),
+                self.up(from),
+                self.up(to)
+            )
+        };
+        let data: String = spans.into_iter().map(line).collect();
         self.path(class, &data);
     }
 

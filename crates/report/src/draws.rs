@@ -5,7 +5,7 @@ use mc_core::Statistic;
 use rayon::prelude::*;
 
 use super::frame::{self, escape};
-use super::plots;
+use super::{Check, checks, forest, pairs, plots};
 
 /// The most parameters that get plots, and the most that get a row. They bound the page's size.
 const PLOTTED: usize = 40;
@@ -29,11 +29,13 @@ pub struct Page<'a> {
     pub summary: &'a Summary,
     /// The kernel Stein discrepancy of the first 1, 2, ... draws.
     pub ksd_trace: Option<&'a [f64]>,
+    /// The model against its data.
+    pub checks: &'a [Check],
 }
 
-/// A page's summary is not that of its draws.
+/// A page's summary is not that of its draws, or a check's replicates are not those of its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the summary and the draws of the report name different parameters")]
+#[error("the parts of the report name different parameters or rows")]
 pub struct Mismatch;
 
 impl<'a> Page<'a> {
@@ -47,6 +49,7 @@ impl<'a> Page<'a> {
             burn_in: 0,
             summary,
             ksd_trace: None,
+            checks: &[],
         }
     }
 
@@ -74,6 +77,9 @@ fn render(page: &Page<'_>) -> String {
     let rows = worst_first(page.summary);
     let mut body =
         verdict(&page.summary.verdict, !page.notes.is_empty()) + &frame::facts(&page.facts);
+    body += &forest::section(page.summary);
+    body += &checks::section(page.checks);
+    body += &pairs::section(page.draws, page.burn_in);
     if !page.notes.is_empty() {
         body += &format!("<h2>Notes</h2>{}", frame::list(&page.notes));
     }

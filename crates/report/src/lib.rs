@@ -1,4 +1,5 @@
-//! HTML reports that need no other file: the verdict, the estimates, and each parameter's plots.
+//! HTML reports that need no other file: the verdict, the answers, any [`Check`] against the data, and each
+//! parameter's plots.
 //!
 //! ```
 //! use report::{Page, diagnostics};
@@ -18,8 +19,11 @@
 #[cfg(feature = "markov")]
 mod chain;
 mod chart;
+mod checks;
 mod draws;
+mod forest;
 mod frame;
+mod pairs;
 mod plots;
 mod scale;
 #[cfg(test)]
@@ -27,5 +31,6 @@ mod tests;
 
 #[cfg(feature = "markov")]
 pub use chain::ChainPage;
+pub use checks::{Check, Form};
 pub use diagnostics;
 pub use draws::{Mismatch, Page};

@@ -8,6 +8,8 @@ pub(super) struct Scale {
     low: f64,
     high: f64,
     log: bool,
+    /// Whether places go by the square root, from 0.
+    root: bool,
     /// Whether ticks fall only on whole numbers.
     whole: bool,
 }
@@ -28,6 +30,7 @@ impl Scale {
             low: (low - pad).max(f64::MIN),
             high: (high + pad).min(f64::MAX),
             log: false,
+            root: false,
             whole: false,
         }
     }
@@ -39,8 +42,52 @@ impl Scale {
             low: low.floor(),
             high: high.ceil(),
             log: true,
+            root: false,
             whole: false,
         }
+    }
+
+    /// Covers the positive `values` on a logarithmic axis, and no more.
+    pub(super) fn log_within(values: impl IntoIterator<Item = f64>) -> Self {
+        Self {
+            log: true,
+            ..Self::linear(values.into_iter().map(f64::log10))
+        }
+    }
+
+    /// Logarithmic if the `values` are positive and span well over a power of ten, with most of them at the low end.
+    pub(super) fn suiting(values: impl IntoIterator<Item = f64>) -> Self {
+        let values: Vec<f64> = values.into_iter().collect();
+        let plain = Self::linear(values.iter().copied());
+        let low = values.iter().filter(|&&value| plain.place(value) < 0.25);
+        if plain.low > 0.0 && plain.high > 30.0 * plain.low && 2 * low.count() > values.len() {
+            Self::log_within(values)
+        } else {
+            plain
+        }
+    }
+
+    /// Covers the counts up to `high` by their square roots.
+    pub(super) fn root(high: f64) -> Self {
+        Self {
+            root: true,
+            whole: true,
+            ..Self::linear([0.0, high])
+        }
+    }
+
+    pub(super) fn is_log(&self) -> bool {
+        self.log
+    }
+
+    /// The value at a `place`, on an axis that is linear or logarithmic.
+    pub(super) fn value(&self, place: f64) -> f64 {
+        let value = (1.0 - place) * self.low + place * self.high;
+        if self.log { 10_f64.powf(value) } else { value }
+    }
+
+    pub(super) fn ends(&self) -> [f64; 2] {
+        [0.0, 1.0].map(|place| self.value(place))
     }
 
     #[cfg(feature = "markov")]
@@ -51,6 +98,9 @@ impl Scale {
 
     /// From 0 at the low end to 1 at the high end; not finite for a value that has no place.
     pub(super) fn place(&self, value: f64) -> f64 {
+        if self.root {
+            return (value / self.high).sqrt();
+        }
         let value = if self.log { value.log10() } else { value };
         // Halving keeps the widest range from overflowing.
         (value / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0)

@@ -14,6 +14,7 @@ fn report(draws: &Draws, burn_in: usize) -> String {
         summary: &summary,
         notes: vec!["<i>".into()],
         ksd_trace: Some(&[2.0, 0.0, f64::NAN, 0.5]),
+        checks: &[],
     };
     page.render().unwrap()
 }

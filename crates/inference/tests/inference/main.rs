@@ -1,6 +1,7 @@
 //! Models of a user's own, from one call to a finished fit.
 
 mod choice;
+mod comparing;
 mod folders;
 
 use inference::Constraint::{Positive, Real};
