@@ -6,6 +6,7 @@ mod accuracy;
 mod bench;
 mod calibrate;
 mod ci;
+mod evidence;
 mod layering;
 mod process;
 mod python;
@@ -26,6 +27,8 @@ enum Task {
     Bench(bench::Args),
     /// Measure how often a fit's verdict is right
     Calibrate(calibrate::Args),
+    /// Measure how often an evidence's interval covers, and whether separated modes are found
+    Evidence(evidence::Args),
     /// Build the archives of a release in target/dist
     Release(release::Args),
 }
@@ -36,6 +39,7 @@ fn main() -> anyhow::Result<()> {
         Task::Validate(args) => validate::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Calibrate(args) => calibrate::run(args),
+        Task::Evidence(args) => evidence::run(args),
         Task::Release(args) => release::run(args),
     }
 }

@@ -17,13 +17,14 @@ const REPEATS: usize = 5;
 /// The cost of one unit of work on each side.
 pub(super) enum Comparison {
     Seconds { ours: f64, peer: f64 },
+    Calls { ours: f64, peer: f64 },
     EssPerGradient { ours: f64, peer: f64 },
 }
 
 impl Comparison {
     pub(super) fn ratio(&self) -> f64 {
         match self {
-            Self::Seconds { ours, peer } => peer / ours,
+            Self::Seconds { ours, peer } | Self::Calls { ours, peer } => peer / ours,
             Self::EssPerGradient { ours, peer } => ours / peer,
         }
     }
@@ -31,6 +32,7 @@ impl Comparison {
     pub(super) fn shown(&self) -> [String; 2] {
         match *self {
             Self::Seconds { ours, peer } => [ours, peer].map(duration),
+            Self::Calls { ours, peer } => [ours, peer].map(|calls| format!("{calls:.0} calls")),
             Self::EssPerGradient { ours, peer } => {
                 [ours, peer].map(|rate| format!("{rate:.4} ESS a gradient"))
             }

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: our code and a peer on the same work, on one core.
 
 mod chains;
+mod compare;
 mod diagnostics;
 mod efficiency;
 mod harness;
@@ -102,6 +103,8 @@ const WORKLOADS: &[Workload] = &[
     row("nuts", "BlackJAX", [4.0, 8.0], steps::nuts),
     row("summary", "ArviZ", [10.0, 25.0], diagnostics::summary),
     row("ksd", "NumPy", [1.5, 2.2], diagnostics::ksd),
+    row("loo", "NumPy and ArviZ", [10.0, 30.0], compare::loo),
+    row("evidence", "dynesty", [1.0, 3.0], compare::evidence),
     row("pagerank", "igraph", [5.0, 10.0], pagerank::against_igraph),
     row("grid", "SciPy", [1.0, 3.0], chains::grid),
     row("stationary", "QuantEcon", [7.0, 12.0], chains::stationary),

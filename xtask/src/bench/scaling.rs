@@ -197,6 +197,12 @@ pub(super) fn measure(name: &str) -> Result<()> {
         .find(|case| case.name == name)
         .context("there is no such case")?;
     let seconds = (case.seconds)()?;
+    println!("{}", serde_json::json!([seconds, peak_megabytes()?]));
+    Ok(())
+}
+
+/// The most memory that this process has held.
+pub(super) fn peak_megabytes() -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status")
         .context("peak memory is measured only on Linux")?;
     let peak = status
@@ -206,6 +212,5 @@ pub(super) fn measure(name: &str) -> Result<()> {
         .context("the system reports no peak memory")?
         .trim()
         .parse()?;
-    println!("{}", serde_json::json!([seconds, kibibytes * 1024.0 / 1e6]));
-    Ok(())
+    Ok(kibibytes * 1024.0 / 1e6)
 }
