@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 use formats::Format;
-use regression::{Family, FitOptions, GradientKind, Precondition, Sampler, Spec};
+use regression::{Family, FitOptions, GradientKind, Precondition, PriorLaw, Sampler, Spec};
 
 use crate::file_args::FileArgs;
 use crate::parsers::{choice, positive};
@@ -46,6 +46,9 @@ struct ModelArgs {
     /// The likelihood
     #[arg(long, value_parser = choice(&Vec::from_iter(Family::all().map(|family| (family.name(), family)))))]
     family: Family,
+    /// The model as in R and lme4, such as 'y ~ log(x) * sex + (1 + x | school)'
+    #[arg(long, value_name = "F", conflicts_with_all = ["response", "predictors"])]
+    formula: Option<String>,
     /// The column to explain; of its two values, the larger is the event [for LIBSVM: the label]
     #[arg(long, value_name = "NAME")]
     response: Option<String>,
@@ -58,6 +61,18 @@ struct ModelArgs {
     /// Columns of numbers that are categories; text columns are anyway
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     categorical: Vec<String>,
+    /// A category's baseline; may be repeated [default: its first level]
+    #[arg(long, value_name = "COLUMN=LEVEL", value_parser = reference)]
+    reference: Vec<(String, String)>,
+    /// For binomial, the column of trials; the response counts successes, or is their share
+    #[arg(long, value_name = "NAME", required_if_eq("family", "binomial"))]
+    trials: Option<String>,
+    /// For ordinal, the response's values from the lowest up; numbers need none
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+    order: Vec<String>,
+    /// For lognormal and weibull, the column that is 1 where the event was seen and 0 where the time is censored
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
     /// For counts, the column of times or sizes to which the means are proportional
     #[arg(long, value_name = "NAME")]
     exposure: Option<String>,
@@ -73,6 +88,23 @@ struct ModelArgs {
     /// N(0, S^2) on every coefficient, in the table's units [default: weak priors scaled to the data]
     #[arg(long, value_name = "S", value_parser = positive)]
     prior_sd: Option<f64>,
+    /// The prior of a parameter, of a column's levels, or of every sd, cor or cut; may be repeated. LAW is normal(m,s),
+    /// student-t(nu,m,s), cauchy(m,s), laplace(m,s), exponential(rate), lognormal(m,s) or lkj(eta)
+    #[arg(long, value_name = "NAME=LAW", value_parser = prior)]
+    prior: Vec<(String, PriorLaw)>,
+}
+
+fn reference(text: &str) -> Result<(String, String), &'static str> {
+    let (column, level) = text.split_once('=').ok_or("write it as in sex=Male")?;
+    Ok((column.trim().into(), level.into()))
+}
+
+fn prior(text: &str) -> Result<(String, PriorLaw), String> {
+    // A level's name may hold an equals sign, but no law does.
+    let (name, law) = text
+        .rsplit_once('=')
+        .ok_or("write it as in 'age=normal(0,1)'")?;
+    Ok((name.trim().into(), law.parse()?))
 }
 
 #[derive(clap::Args)]
@@ -118,14 +150,18 @@ pub(crate) struct SamplerArgs {
 }
 
 impl Args {
-    pub(crate) fn spec(&self) -> Result<Spec, crate::output::Usage> {
+    pub(crate) fn spec(&self) -> anyhow::Result<Spec> {
         let model = &self.model;
         let by_name = Format::from_name(&self.table.to_string_lossy());
         let label = (self.file.options().format.unwrap_or(by_name) == Format::Libsvm)
             .then_some(formats::LIBSVM_LABEL);
-        let response = model.response.as_deref().or(label).ok_or_else(|| {
-            crate::output::Usage("name the column to explain with --response NAME, or pass --format libsvm for LIBSVM text".into())
-        })?;
+        let plain = match (&model.formula, model.response.as_deref().or(label)) {
+            (Some(formula), _) => Spec::from_formula(model.family, formula)?,
+            (None, Some(response)) => Spec::new(model.family, response),
+            (None, None) => anyhow::bail!(crate::output::Usage(
+                "name the column to explain with --response NAME or --formula F, or pass --format libsvm for LIBSVM text".into()
+            )),
+        };
         Ok(Spec {
             predictors: model.predictors.clone(),
             exclude: model.exclude.clone(),
@@ -135,7 +171,12 @@ impl Args {
             drop_missing: model.drop_missing,
             intercept: !model.no_intercept,
             prior_sd: model.prior_sd,
-            ..Spec::new(model.family, response)
+            references: model.reference.clone(),
+            priors: model.prior.clone(),
+            trials: model.trials.clone(),
+            event: model.event.clone(),
+            order: model.order.clone(),
+            ..plain
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use inference::{Conflict, Error};
 use regression::Choice;
+use unicode_width::UnicodeWidthStr;
 
 /// What to add to the message of `error`.
 pub(crate) fn way_out(error: &anyhow::Error) -> Option<String> {
@@ -17,6 +18,37 @@ pub(crate) fn way_out(error: &anyhow::Error) -> Option<String> {
         Some(regression::Error::Fit(error)) => of_fit(error),
         _ => of_fit(error.downcast_ref()?),
     }
+}
+
+/// For a mistake in a formula, two lines: the formula, and marks under the place.
+pub(crate) fn place(error: &anyhow::Error) -> Option<[String; 2]> {
+    /// The characters that are shown on each side of the place.
+    const AROUND: usize = 50;
+    let Some(regression::Error::Formula { formula, place, .. }) = error.downcast_ref() else {
+        return None;
+    };
+    let shown = |text: &str| diagnostics::printable(&text.replace(['\n', '\t', '\r'], " "));
+    let (before, marked, after) = (
+        formula.get(..place.start)?,
+        formula.get(place.clone())?,
+        formula.get(place.end..)?,
+    );
+    let start = before
+        .char_indices()
+        .rev()
+        .nth(AROUND)
+        .map_or(0, |(index, _)| index);
+    let (before, marked) = (
+        shown(&before[start..]),
+        shown(&format!("{marked:.AROUND$}")),
+    );
+    let after = if place.len() <= AROUND {
+        shown(&format!("{after:.AROUND$}"))
+    } else {
+        String::new()
+    };
+    let marks = " ".repeat(before.width()) + &"^".repeat(marked.width().max(1));
+    Some([format!("  {before}{marked}{after}"), format!("  {marks}")])
 }
 
 fn of_file(error: &formats::Error) -> Option<String> {
@@ -40,7 +72,11 @@ fn of_model(choice: Choice) -> &'static str {
         Choice::MissingOrCategorical => {
             "list any mark of a gap in --missing, or name a category in --categorical"
         }
-        Choice::Weights => "name their column with --weights",
+        Choice::Binomial => "use --family binomial, and name the column of trials with --trials",
+        Choice::Trials => "see --trials",
+        Choice::NoEvent => "leave out --event",
+        Choice::Order => "for --family ordinal, list the classes from the lowest up in --order",
+        Choice::Formula => "leave out --predictors",
         Choice::Exposure => "see --exposure",
         Choice::NoExposure => "leave out --exposure",
         Choice::Exclude => "to leave it out, name it in --exclude",

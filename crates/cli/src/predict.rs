@@ -48,6 +48,16 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
             encoding.response
         ));
     }
+    if encoding.response_name() != encoding.response {
+        note(&format!(
+            "The predictions are of {}.",
+            encoding.response_name()
+        ));
+    }
+    encoding
+        .new_levels(&table, args.drop_missing)?
+        .iter()
+        .for_each(|line| note(line));
     let empty = predictions.iter().filter(|row| row.is_none()).count();
     if empty > 0 {
         note(&format!(
@@ -93,7 +103,7 @@ struct Outcome<'a> {
 
 impl Outcome<'_> {
     fn header(&self) -> Vec<String> {
-        if self.family.response() != Response::Class {
+        if !matches!(self.family.response(), Response::Class | Response::Rank) {
             return [
                 "mean",
                 "mean_q5",

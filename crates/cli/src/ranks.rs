@@ -35,6 +35,10 @@ fn report(error: &anyhow::Error, rank: usize) -> u8 {
     let hint = crate::hints::way_out(error).map_or(String::new(), |hint| format!("; {hint}"));
     if rank == 0 {
         note(&format!("error: {error}{hint}"));
+        crate::hints::place(error)
+            .iter()
+            .flatten()
+            .for_each(|line| note(line));
     } else {
         std::thread::sleep(LEADER_FIRST);
         note(&format!("error: on rank {rank}: {error}{hint}"));

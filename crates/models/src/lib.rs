@@ -22,6 +22,7 @@ mod hidden_markov;
 mod ising;
 mod likelihood;
 mod network;
+mod prior_law;
 mod scaling;
 mod simulate;
 
@@ -30,13 +31,16 @@ pub use densities::TestDensity;
 pub use design::{BLOCK, ColumnSummary, Design};
 pub use error::Error;
 pub use factorization::{Factorization, Rating};
-pub use glm::{At, Basis, Collapsed, GaussianPrior, Glm, Observations, Prior, PriorBlock};
+pub use glm::{
+    At, Basis, Collapsed, ExtraPrior, GaussianPrior, Glm, Observations, Prior, PriorBlock, Stated,
+};
 pub use hidden_markov::HiddenMarkov;
 pub use ising::{Flip, Ising, Lattice};
 pub use likelihood::{
-    AnyLikelihood, Likelihood, Linear, LogNormal, Logistic, NegativeBinomial, Poisson, Softmax,
-    Terms,
+    AnyLikelihood, Binomial, EachRow, Gamma, Likelihood, Linear, LogLinear, LogNormal, Logistic,
+    NegativeBinomial, Ordinal, Poisson, Softmax, StudentT, Terms, Weibull,
 };
 pub use network::Network;
+pub use prior_law::PriorLaw;
 pub use scaling::{Difference, Scaling};
 pub use simulate::Simulated;

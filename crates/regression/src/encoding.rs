@@ -1,6 +1,6 @@
 //! How a table's columns become a design, so that another table can be treated alike.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use formats::{Table, Unit};
 use models::Observations;
@@ -8,13 +8,14 @@ use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
 use crate::codes::{Level, codes};
+use crate::derived::{Derived, Sparse};
 use crate::rows::{Kept, numbers};
-use crate::{Choice, Error, Family, Response};
+use crate::{Error, Family, Grouping};
 
 /// A column that explains the response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Predictor {
-    /// Its name in the table.
+    /// Its name in the table, or in the formula.
     pub name: String,
     /// A category's levels. Each but the first has an indicator in the design.
     pub levels: Option<Vec<Level>>,
@@ -49,19 +50,20 @@ pub struct Encoding {
     pub family: Family,
     /// The response's column.
     pub response: String,
-    /// The response's values: for logistic the non-event and the event, for softmax the classes, and
+    /// The response's values: for logistic the non-event and the event, for softmax and ordinal the classes, and
     /// otherwise none.
     pub classes: Vec<Level>,
     /// The column whose logarithm is added to the linear predictor.
     pub exposure: Option<String>,
     /// The column that says how many times a row counts.
     pub weights: Option<String>,
-    /// Whether there is a constant term.
+    /// Whether there is a constant term. An ordinal model's is reported as part of its cuts.
     pub intercept: bool,
     /// The predictors, in the order of their coefficients.
     pub predictors: Vec<Predictor>,
     /// The parameters' names: for each linear predictor in turn the intercept and the design's
-    /// columns, and then `sigma` or `dispersion`.
+    /// columns, and then any such as `sigma` or the cuts, and each grouping's sds and correlations. The groups'
+    /// effects are not among them.
     pub parameters: Vec<String>,
     /// By name, the columns of numbers that were dates or had a unit.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -69,6 +71,20 @@ pub struct Encoding {
     /// Whether codes such as `007` are levels as they were spelled. Release 0.1.0 kept only their numbers.
     #[serde(default)]
     pub(crate) spells_codes: bool,
+    /// For the binomial family, the column of trials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trials: Option<String>,
+    /// If successes are written as shares of their trials, what stands for all of them: 1 or 100.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole_share: Option<f64>,
+    /// The column that is 0 where a time is censored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub event: Option<String>,
+    /// The groupings whose levels have effects of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Grouping>,
+    #[serde(default, skip_serializing_if = "Derived::is_empty")]
+    pub(crate) derived: Derived,
 }
 
 impl Encoding {
@@ -79,7 +95,10 @@ impl Encoding {
 
     /// The linear predictors in a row: one, or for softmax one for each class but the first.
     pub(crate) fn linear_predictors(&self) -> usize {
-        self.classes.len().saturating_sub(1).max(1)
+        match self.family.response() {
+            crate::Response::Class => self.classes.len().saturating_sub(1).max(1),
+            _ => 1,
+        }
     }
 
     /// Finds this model's columns in `table` by name. The response and the weights are needed, and
@@ -90,36 +109,60 @@ impl Encoding {
         observed: bool,
         drop_missing: bool,
     ) -> Result<Encoded<'a>, Error> {
-        let outcomes =
-            [Some(&self.response), self.weights.as_ref()].map(|name| name.filter(|_| observed));
-        let names = (self.predictors.iter().map(|predictor| &predictor.name))
-            .chain(&self.exposure)
-            .chain(outcomes.into_iter().flatten());
-        let columns = names
-            .map(|name| table.find(name))
-            .collect::<Result<Vec<_>, _>>()?;
+        let columns =
+            (self.columns(observed).map(|name| table.find(name))).collect::<Result<Vec<_>, _>>()?;
         let mut kept = Kept::complete(table, &columns, drop_missing)?;
-        if let Some(exposure) = self.exposure.as_ref().filter(|_| observed) {
+        if let Some(exposure) = self.exposure.iter().chain(&self.trials).find(|_| observed) {
             kept.drop_unexposed(table, table.find(exposure)?, table.find(&self.response)?);
         }
         self.encode_rows(table, kept, observed)
     }
 
-    /// The columns that are read as numbers. The response and the weights are among them only if `observed`.
+    /// Every column that is read, some perhaps twice. Those of the response, the weights and the event are among them
+    /// only if `observed`.
+    pub(crate) fn columns(&self, observed: bool) -> impl Iterator<Item = &String> {
+        let outcomes = [Some(&self.response), self.event.as_ref()]
+            .into_iter()
+            .flatten();
+        (self
+            .predictors
+            .iter()
+            .filter_map(|predictor| self.derived.column_of(predictor)))
+        .chain(
+            self.derived
+                .categories
+                .iter()
+                .map(|category| &category.column),
+        )
+        .chain(self.groups.iter().flat_map(|group| &group.columns))
+        .chain(self.numeric_names(observed))
+        .chain(outcomes.filter(move |_| observed))
+    }
+
+    /// Those that are read as numbers, each once.
     pub(crate) fn numeric_names(&self, observed: bool) -> impl Iterator<Item = &String> {
         let response = Some(&self.response).filter(|_| self.classes.is_empty());
-        let outcomes = [response, self.weights.as_ref()]
-            .into_iter()
-            .flatten()
+        let outcomes = (response.into_iter())
+            .chain(
+                self.derived
+                    .response
+                    .iter()
+                    .flat_map(|response| &response.columns),
+            )
+            .chain(&self.weights)
             .filter(move |_| observed);
         let predictors = self
             .predictors
             .iter()
             .filter(|predictor| predictor.levels.is_none());
+        let mut seen = std::collections::HashSet::new();
         predictors
-            .map(|predictor| &predictor.name)
+            .filter_map(|predictor| self.derived.column_of(predictor))
+            .chain(self.derived.numeric_columns())
             .chain(&self.exposure)
+            .chain(&self.trials)
             .chain(outcomes)
+            .filter(move |name| seen.insert(*name))
     }
 
     /// Refuses a column that is in other units than it was in the fit.
@@ -149,8 +192,14 @@ impl Encoding {
         observed: bool,
     ) -> Result<Encoded<'a>, Error> {
         let (mut runs, mut categories, mut place) = (Vec::<Run>::new(), Vec::new(), 0);
+        let mut places = HashMap::new();
         for predictor in &self.predictors {
-            let column = table.find(&predictor.name)?;
+            let Some(name) = self.derived.column_of(predictor) else {
+                places.insert(&predictor.name, place);
+                place += predictor.width();
+                continue;
+            };
+            let column = table.find(name)?;
             if let Some(levels) = &predictor.levels {
                 categories.push((
                     place,
@@ -182,50 +231,48 @@ impl Encoding {
             )?;
             observations.offsets = Some(exposures.into_iter().map(f64::ln).collect());
         }
+        let factors = self.derived.read(table, &kept)?;
+        observations.offsets = factors.offsets(observations.offsets)?;
+        observations.trials = self.read_trials(table, &kept)?;
         if observed {
-            observations.responses = self.responses(table, &kept)?;
-            observations.weights = self
-                .weights
-                .as_ref()
-                .map(|name| kept.weights(table, name))
-                .transpose()?;
+            self.observe(table, &kept, &mut observations)?;
         }
+        let members = |group: &Grouping| {
+            Ok(Members {
+                levels: group.codes(table, &kept)?,
+                terms: group
+                    .products
+                    .iter()
+                    .map(|product| factors.column(product))
+                    .collect::<Result<_, _>>()?,
+            })
+        };
+        let groups = self
+            .groups
+            .iter()
+            .map(members)
+            .collect::<Result<_, Error>>()?;
+        let products = factors.products(&places)?;
         self.numeric_names(observed)
             .try_for_each(|name| self.check_unit(table, name))?;
         Ok(Encoded {
             values: table.values(),
             runs,
             categories,
+            products,
+            groups,
             kept,
             observations,
         })
     }
+}
 
-    fn responses(&self, table: &Table, kept: &Kept) -> Result<Vec<f64>, Error> {
-        let name = &self.response;
-        match self.family.response() {
-            Response::Event | Response::Class => {
-                let codes = codes(table, kept, table.find(name)?, &self.classes, false)?;
-                Ok(codes.into_iter().map(f64::from).collect())
-            }
-            Response::Number => numbers(
-                table,
-                kept,
-                name,
-                "a response's size may be at most 1e100",
-                |y| y.abs() <= 1e100,
-            ),
-            Response::Count => {
-                let rule = "a count must be a whole number from 0 to 1e15 (for a rate, give the count and an exposure)";
-                // A cell that is no number has a way out of its own.
-                kept.check_numeric(table, table.find(name)?)?;
-                numbers(table, kept, name, rule, |y| {
-                    (0.0..=1e15).contains(&y) && y.fract() == 0.0
-                })
-                .map_err(|error| error.settled_by(Choice::Exposure))
-            }
-        }
-    }
+/// The rows as one [`Grouping`] sees them.
+pub(crate) struct Members {
+    /// Each row's level. One that the fit never saw is one past the last.
+    pub(crate) levels: Vec<u32>,
+    /// Each term's value in each row. An intercept has none.
+    pub(crate) terms: Vec<Option<Vec<f64>>>,
 }
 
 /// Numeric columns that are neighbours in the table and in the design, and so are copied at once.
@@ -241,9 +288,11 @@ pub(crate) struct Encoded<'a> {
     runs: Vec<Run>,
     /// Each category's first place in the design, and its level in each row.
     categories: Vec<(usize, Vec<u32>)>,
+    products: Vec<Sparse>,
+    pub(crate) groups: Vec<Members>,
     /// The table's rows that are in use.
     pub(crate) kept: Kept,
-    /// Offsets are log exposures, and classes are numbered from 0. Unless observed, there are no
+    /// Offsets include log exposures, and classes are numbered from 0. Unless observed, there are no
     /// responses or weights.
     pub(crate) observations: Observations,
 }
@@ -256,6 +305,7 @@ impl Encoded<'_> {
     /// The table's column for each of the design's, if the design is just those columns in full.
     pub(crate) fn table_columns(&self) -> Option<Vec<usize>> {
         let whole = self.categories.is_empty()
+            && self.products.is_empty()
             && !self.runs.is_empty()
             && self.rows() == self.values.nrows();
         whole.then(|| {
@@ -279,6 +329,12 @@ impl Encoded<'_> {
             .filter_map(move |(first, codes)| Some(first + codes[row].checked_sub(1)? as usize))
     }
 
+    fn products(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        self.products
+            .iter()
+            .filter_map(move |products| products.entry(row))
+    }
+
     /// Writes a row's raw predictors, without the intercept, into `out`, which must be all zero.
     pub(crate) fn fill(&self, row: usize, out: &mut [f64]) {
         let cells = self.cells(row);
@@ -286,6 +342,8 @@ impl Encoded<'_> {
             out[run.place..][..run.len].copy_from_slice(&cells[run.column..][..run.len]);
         }
         self.indicators(row).for_each(|place| out[place] = 1.0);
+        self.products(row)
+            .for_each(|(place, value)| out[place] = value);
     }
 
     /// A row's predictors that are not zero, each with its place in the design.
@@ -295,5 +353,6 @@ impl Encoded<'_> {
             .flat_map(move |run| (run.place..).zip(cells[run.column..][..run.len].iter().copied()))
             .filter(|entry| entry.1 != 0.0)
             .chain(self.indicators(row).map(|place| (place, 1.0)))
+            .chain(self.products(row))
     }
 }

@@ -23,6 +23,16 @@ pub enum Error {
         /// What settles it.
         choice: Choice,
     },
+    /// The formula has a mistake, or gives no number in some row.
+    #[error("{problem} (in the formula, at character {})", formula.get(..place.start).map_or(0, |before| before.chars().count()) + 1)]
+    Formula {
+        /// Its text.
+        formula: String,
+        /// The bytes of that which are at fault.
+        place: std::ops::Range<usize>,
+        /// What is wrong, and the way out.
+        problem: String,
+    },
     /// The options make no sense, or ask for more than the limits allow.
     #[error("{0}")]
     Options(String),
@@ -50,8 +60,16 @@ pub enum Choice {
     NotCategorical,
     /// `missing` in [`formats::Conventions`], or `categorical`.
     MissingOrCategorical,
-    /// `weights`.
-    Weights,
+    /// `family`, set to binomial, with `trials`.
+    Binomial,
+    /// `trials`, which the binomial family needs and no other takes.
+    Trials,
+    /// `event`, left out.
+    NoEvent,
+    /// `order`, which an ordinal response of texts needs and no other takes.
+    Order,
+    /// `formula`, in place of `predictors`.
+    Formula,
     /// `exposure`, set to a column.
     Exposure,
     /// `exposure`, left out.
@@ -95,6 +113,12 @@ pub(crate) fn list(items: impl IntoIterator<Item: std::fmt::Display>) -> String 
     } else {
         format!("{} and {last}", shown.join(", "))
     }
+}
+
+/// That of `known` which is spelled most like `name`.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    known.min_by_key(|other| strsim::osa_distance(&name, &other.to_lowercase()))
 }
 
 impl Error {

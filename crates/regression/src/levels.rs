@@ -150,7 +150,7 @@ impl<'a> Census<'a> {
                 ),
                 Some(Choice::Family),
             ),
-            3.. if fractional && !declared => (
+            3.. if fractional && !declared && family.response() == Response::Class => (
                 format!("{name:?} has fractions, which look like measurements and not classes"),
                 Some(Choice::LinearOrCategorical),
             ),
@@ -168,10 +168,10 @@ impl<'a> Census<'a> {
             return Ok(());
         }
         let cause = format!(
-            "{:?} holds shares, which call for the binomial family and not for two values; to fit that model, give each row twice, with 1 and with 0, and the numbers of successes and of failures as weights",
+            "{:?} holds shares, which call for the binomial family and not for two values",
             self.name()
         );
-        Err(Error::data(self.table, cause).settled_by(Choice::Weights))
+        Err(Error::data(self.table, cause).settled_by(Choice::Binomial))
     }
 
     /// Texts among mostly numbers are more likely slips than levels.

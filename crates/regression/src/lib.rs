@@ -24,32 +24,40 @@ mod checks;
 mod codes;
 mod conditioning;
 mod demo;
+mod derived;
 mod encoding;
 mod error;
 mod families;
+mod formula;
+mod grouping;
 mod infer;
 mod layout;
 mod levels;
 mod model;
+mod posterior;
 mod predict;
 mod predictive;
 mod priors;
 mod reading;
+mod responses;
 mod rows;
 mod source;
 mod spec;
 mod subject;
+mod terms;
 
 pub use codes::Level;
 pub use demo::simulate_table;
 pub use encoding::{Encoding, Predictor};
 pub use error::{Choice, Error};
 pub use families::{Family, Response};
+pub use grouping::Grouping;
 pub use inference::{
     Fit, GradientKind, Journal, Options as FitOptions, Order, Precondition, Sampler, Snapshot,
     Status, Supervisor,
 };
 pub use model::Regression;
+pub use models::PriorLaw;
 pub use predict::{Loss, Score};
 pub use predictive::{Expected, Prediction};
 pub use priors::DefaultPriors;

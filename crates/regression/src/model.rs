@@ -2,10 +2,11 @@
 
 use formats::Table;
 use langevin::{Laplace, Potential};
-use models::{ColumnSummary, Design, GaussianPrior, Glm, Observations, Scaling};
+use models::{ColumnSummary, Design, GaussianPrior, Glm, Observations, Prior, Scaling};
 
 use crate::conditioning::{self, Columns, Survey};
 use crate::encoding::Encoded;
+use crate::priors::Laws;
 use crate::rows::Kept;
 use crate::subject::Exact;
 use crate::{DefaultPriors, Encoding, Error, Response, Spec, checks, priors};
@@ -32,6 +33,8 @@ pub struct Regression {
     shift: f64,
     /// Row terms evaluated in checking the design and widening the prior.
     pub(crate) rows_visited: u64,
+    pub(crate) laws: Laws,
+    log_jacobians: Option<Vec<f64>>,
     encoding: Encoding,
     notes: Vec<String>,
     spec: Spec,
@@ -51,22 +54,18 @@ impl Regression {
             cause,
         };
         let (mut encoding, kept) = Encoding::infer(&table, spec, &mut notes)?;
-        let (design, places, mut observations, kept) = store(
-            &table,
-            encoding.encode_rows(&table, kept, true)?,
-            encoding.width(),
-        )?;
-
-        match (spec.family.response(), &encoding.classes[..]) {
-            (Response::Event, [_, event]) => {
-                notes.push(format!("The event is {} = {event}.", encoding.response))
-            }
-            (Response::Class, [first, ..]) => notes.push(format!(
-                "Each class is compared with {} = {first}.",
-                encoding.response
-            )),
-            _ => {}
+        let spec = &Spec {
+            intercept: encoding.intercept,
+            ..spec.clone()
+        };
+        if !encoding.groups.is_empty() {
+            return Err(refuse("group-level terms cannot be fitted yet".into()));
         }
+        let encoded = encoding.encode_rows(&table, kept, true)?;
+        let (design, places, mut observations, kept) = store(&table, encoded, encoding.width())?;
+
+        let log_jacobians = encoding.log_jacobians(&table, &kept)?;
+        notes.extend(encoding.conventions());
         let mut summaries = design.summarize(observations.weights.as_deref());
         // A stored run that was begun under the older rules goes on in the columns that it had.
         let conditioned = spec.default_priors == DefaultPriors::Invariant;
@@ -77,7 +76,8 @@ impl Regression {
         let terms = choose_columns(&mut encoding, &of_terms, spec, &mut notes).map_err(refuse)?;
         let columns: Vec<_> = terms.into_iter().map(|term| places[term]).collect();
         encoding.name_parameters().map_err(refuse)?;
-        let of_response = |cause| refuse(format!("{:?} {cause}", encoding.response));
+        let laws = Laws::of(spec, &encoding)?;
+        let of_response = |cause| refuse(format!("{:?} {cause}", encoding.response_name()));
         let size = observations
             .responses
             .iter()
@@ -88,7 +88,7 @@ impl Regression {
         let location = rules
             .locate(&observations, spec.intercept)
             .map_err(of_response)?;
-        notes.push(priors::describe(spec, location, shift));
+        notes.push(priors::describe(spec, &laws, location, shift));
 
         let mut columns = Columns {
             design,
@@ -118,18 +118,25 @@ impl Regression {
         .with_shift(shift)
         .with_differences(differences);
         let extra = priors::of_extra(location)?;
-        let prior = spec.prior_sd.map_or(
+        let is_ordinal = spec.family.response() == Response::Rank;
+        let anchor = if is_ordinal {
+            crate::families::anchor(&observations).0
+        } else {
+            0
+        };
+        let stated = laws.stated(spec, &encoding, extra, anchor);
+        let prior = spec.prior_sd.filter(|_| !is_ordinal).map_or(
             GaussianPrior::Scaled(priors::DEFAULT_SD),
             GaussianPrior::Raw,
         );
         let glm = Glm::new(
-            rules.likelihood(encoding.classes.len(), extra),
+            rules.likelihood_of(&observations, encoding.classes.len(), extra),
             design,
             observations,
             scaling,
             prior,
         )?;
-        let mut glm = glm.with_names(encoding.parameters.clone())?;
+        let mut glm = glm.with_names(encoding.common_parameters().to_vec())?;
         let mut rows_visited = 0;
         notes.extend(
             checks::check_design(&glm, &encoding, size, &mut rows_visited).map_err(refuse)?,
@@ -143,8 +150,16 @@ impl Regression {
                 location,
             ))?;
         }
+        let is_conjugate = stated.is_conjugate();
+        glm.set_prior(Prior {
+            stated,
+            ..glm.prior().clone()
+        })?;
+        let exact = is_conjugate.then(|| rules.collapse(&glm, extra)).flatten();
         let mut model = Self {
-            exact: rules.collapse(&glm, extra).transpose()?.map(Exact),
+            exact: exact.transpose()?.map(Exact),
+            laws,
+            log_jacobians,
             mode: None,
             glm,
             shift,
@@ -163,16 +178,32 @@ impl Regression {
     /// Finds the mode, and widens any default prior that holds it back.
     fn find_mode(&mut self) -> Result<(), Error> {
         let before = self.glm.prior().clone();
+        self.round_kinks(true)?;
         self.mode = Laplace::find_proper(&self.glm, &self.glm.origin()).ok();
         for _ in (0..WIDENINGS).filter(|_| self.spec.has_invariant_priors()) {
             let Some(mode) = &self.mode else { break };
-            let Some(prior) = priors::widened(&self.glm, mode) else {
+            let Some(prior) =
+                priors::widened(&self.glm, &mode.mode, &mode.metric.factor(mode.mode.len()))
+            else {
                 break;
             };
             self.glm.set_prior(prior)?;
             self.rows_visited += mode.rows_visited;
             self.mode = Laplace::find_proper(&self.glm, &mode.mode).ok();
         }
+        self.round_kinks(false)?;
+        self.note_widening(&before);
+        Ok(())
+    }
+
+    fn round_kinks(&mut self, rounded: bool) -> Result<(), Error> {
+        let mut prior = self.glm.prior().clone();
+        prior.stated.rounded = rounded;
+        Ok(self.glm.set_prior(prior)?)
+    }
+
+    /// Says which blocks of the prior are wider than they were `before`.
+    fn note_widening(&mut self, before: &Prior) {
         let names: Vec<_> = self.encoding.term_names().collect();
         let name = |place: usize| {
             let owner = self
@@ -195,7 +226,6 @@ impl Regression {
             let names = crate::error::list(widened.iter().map(|block| block.0));
             self.notes.push(format!("The data show large effects of {names}, so their prior is up to {most:.1} times as wide."));
         }
-        Ok(())
     }
 
     /// How the table became a design.
@@ -222,6 +252,9 @@ impl Regression {
             if self.spec.has_invariant_priors() {
                 hash.update(b"invariant");
             }
+            if !self.spec.priors.is_empty() {
+                hash.update(format!("{:?}", self.spec.priors).as_bytes());
+            }
             for row in 0..design.rows() {
                 let values = design.row(row, &mut buffer);
                 let numbers = self
@@ -246,6 +279,12 @@ impl Regression {
     /// The parameters' names.
     pub fn names(&self) -> &[String] {
         &self.encoding.parameters
+    }
+
+    /// If the formula transforms a continuous response, ln |d response / d column| in each row in use. Added to a
+    /// row's log likelihood, it gives that of the column itself, by which models of other transforms can be compared.
+    pub fn log_jacobians(&self) -> Option<&[f64]> {
+        self.log_jacobians.as_deref()
     }
 
     /// The rows in use.

@@ -4,18 +4,12 @@ use std::fmt;
 
 use formats::Table;
 use mc_core::Draws;
-use models::{AnyLikelihood, LogNormal};
-use ndarray::{Array2, ArrayView2, Axis};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::Encoded;
-use crate::families::total;
-use crate::predictive::{Noise, Prediction, mean};
-use crate::{Encoding, Error, Response};
-
-/// About how many linear predictors a thread holds at once.
-const BLOCK_CELLS: usize = 1 << 17;
+use crate::encoding::{Encoded, Members};
+use crate::posterior::Posterior;
+use crate::predictive::{Prediction, mean};
+use crate::{Encoding, Error, Grouping, Response};
 
 /// How well a model predicts rows that it was not fitted to. Smaller is better.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +25,10 @@ pub struct Score {
     pub log_loss: f64,
     /// Its error, like `standard_error`.
     pub log_loss_error: Option<f64>,
+    /// If the formula transforms the response, the log-loss of its column as it is in the table. That is the one to
+    /// compare with other transforms and families.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untransformed_log_loss: Option<f64>,
     /// The rows in use.
     pub rows: usize,
     /// The rows left out for a missing cell.
@@ -65,6 +63,9 @@ impl fmt::Display for Score {
         if self.metric == Loss::Rmse {
             write!(f, "; RMSE {}", with_error(self.value, self.standard_error))?;
         }
+        if let Some(loss) = self.untransformed_log_loss {
+            write!(f, "; log-loss before the response's transform {loss:.3}")?;
+        }
         match self.dropped_rows {
             0 => Ok(()),
             count => write!(f, "; {count} more were dropped for missing values"),
@@ -89,14 +90,48 @@ impl Encoding {
         let posterior = Posterior::new(self, draws)?;
         let table = table.with_zero_features(self.column_names());
         let encoded = self.encode(&table, false, drop_missing)?;
-        let made = posterior.map_rows(&table, &encoded, |_, eta| {
-            self.family.rules().predict(eta, &posterior.noise)
+        let made = posterior.map_rows(&table, &encoded, |row, eta| {
+            let trials = encoded.observations.trials(row);
+            let mut prediction = self.family.rules().predict(eta, &posterior.noise, trials)?;
+            prediction.scale(
+                self.whole_share.unwrap_or(trials),
+                self.trials.is_some() && self.whole_share.is_none(),
+            );
+            Some(prediction)
         })?;
         let mut predictions = vec![None; table.rows()];
         for (row, prediction) in encoded.kept.iter().zip(made) {
             predictions[row] = Some(prediction);
         }
         Ok(predictions)
+    }
+
+    /// A sentence for each grouping of which `table` has levels that the fit never saw.
+    ///
+    /// # Errors
+    /// If a column is absent, or a cell is unusable.
+    pub fn new_levels(&self, table: &Table, drop_missing: bool) -> Result<Vec<String>, Error> {
+        if self.groups.is_empty() {
+            return Ok(Vec::new());
+        }
+        let table = table.with_zero_features(self.column_names());
+        let encoded = self.encode(&table, false, drop_missing)?;
+        let sentence = |(group, members): (&Grouping, &Members)| {
+            let is_new = |level: &u32| *level as usize == group.levels.len();
+            let first = table.place(encoded.kept.row(members.levels.iter().position(is_new)?));
+            let count = members.levels.iter().filter(|level| is_new(level)).count();
+            Some(format!(
+                "{count} of {} rows, from {first} on, have a level of {:?} that the fit never saw. Each gets a fresh effect, so its intervals are wider.",
+                encoded.rows(),
+                group.name()
+            ))
+        };
+        Ok(self
+            .groups
+            .iter()
+            .zip(&encoded.groups)
+            .filter_map(sentence)
+            .collect())
     }
 
     /// Checks that `table` can be [scored](Self::score), which is worth knowing before sampling.
@@ -118,30 +153,44 @@ impl Encoding {
         let encoded = self.held_out(&table, drop_missing)?;
         let observed = &encoded.observations;
         let rules = self.family.rules();
-        let log_extra: Vec<f64> = posterior
-            .noise
-            .extra
-            .iter()
-            .map(|extra| extra.ln())
-            .collect();
+        let total = |term: &dyn Fn(usize) -> f64| {
+            (0..encoded.rows())
+                .map(|row| observed.repeats(row) * term(row))
+                .sum::<f64>()
+        };
         let losses = posterior.map_rows(&table, &encoded, |row, eta| {
-            let response = observed.responses[row];
-            let means: Option<Vec<f64>> = eta.iter().map(|&eta| rules.mean(eta)).collect();
-            let square = means.map(|means| (response - mean(&means)).powi(2));
-            let log_loss = posterior.log_loss(eta, &log_extra, response);
+            let extra = |draw: usize| {
+                posterior
+                    .noise
+                    .extras
+                    .get((0, draw))
+                    .copied()
+                    .unwrap_or(f64::NAN)
+            };
+            let means: Option<Vec<f64>> = eta
+                .iter()
+                .zip(0..)
+                .map(|(&eta, draw)| rules.mean(eta, extra(draw)))
+                .collect();
+            let whole = self.whole_share.unwrap_or(observed.trials(row));
+            // A censored time is not the one that was to be predicted.
+            let means = means.filter(|_| self.event.is_none());
+            let square =
+                means.map(|means| (whole * (observed.responses[row] - mean(&means))).powi(2));
+            let log_loss = -log_mean_exp(&posterior.log_likelihoods(eta, observed, row));
             (log_loss + square.unwrap_or(0.0))
                 .is_finite()
                 .then_some((log_loss, square))
         })?;
         // The mean of the rows' losses, and its standard error.
         let average = |losses: &[f64]| {
-            let count = total(observed, |_| 1.0);
-            let mean = total(observed, |row| losses[row]) / count;
+            let count = total(&|_| 1.0);
+            let mean = total(&|row| losses[row]) / count;
             // Relative to the largest, so that fourth powers of the response cannot overflow.
             let size = losses
                 .iter()
                 .fold(f64::MIN_POSITIVE, |most, loss| loss.abs().max(most));
-            let spread = total(observed, |row| ((losses[row] - mean) / size).powi(2)) / count;
+            let spread = total(&|row| ((losses[row] - mean) / size).powi(2)) / count;
             (
                 mean,
                 (count > 1.0).then(|| size * (spread / (count - 1.0)).sqrt()),
@@ -149,6 +198,15 @@ impl Encoding {
         };
         let (log_losses, squares): (Vec<_>, Vec<_>) = losses.into_iter().unzip();
         let (log_loss, log_loss_error) = average(&log_losses);
+        // A censored row's likelihood is a probability, which no transform changes.
+        let is_density = |row: usize| self.event.is_none() || observed.responses[row] > 0.0;
+        let jacobians = self.log_jacobians(&table, &encoded.kept)?;
+        let untransformed_log_loss = jacobians
+            .map(|logs| {
+                log_loss
+                    - total(&|row| if is_density(row) { logs[row] } else { 0.0 }) / total(&|_| 1.0)
+            })
+            .filter(|loss| loss.is_finite());
         let (metric, value, standard_error) =
             match squares.into_iter().collect::<Option<Vec<f64>>>() {
                 None => (Loss::LogLoss, log_loss, log_loss_error),
@@ -167,13 +225,14 @@ impl Encoding {
             standard_error,
             log_loss,
             log_loss_error,
+            untransformed_log_loss,
             rows: encoded.rows(),
             dropped_rows: table.rows() - encoded.rows(),
         })
     }
 
     fn column_names(&self) -> impl Iterator<Item = &str> {
-        self.predictors.iter().map(|predictor| &*predictor.name)
+        self.columns(false).map(String::as_str)
     }
 
     fn held_out<'a>(&self, table: &'a Table, drop_missing: bool) -> Result<Encoded<'a>, Error> {
@@ -186,131 +245,34 @@ impl Encoding {
     }
 
     /// Whether the parts agree, which they may not in an encoding that was read from a file.
-    fn is_coherent(&self) -> bool {
+    pub(crate) fn is_coherent(&self) -> bool {
         let classes = match self.family.response() {
             Response::Event => 2..=2,
             Response::Class => 2..=usize::MAX,
-            Response::Number | Response::Count => 0..=0,
+            Response::Rank => 2..=models::Ordinal::MOST_CLASSES,
+            Response::Number | Response::Count | Response::Successes | Response::Positive => 0..=0,
         };
         let mut renamed = self.clone();
         renamed.parameters.clear();
         classes.contains(&self.classes.len())
             && (self.exposure.is_none() || self.family.is_count())
+            && self.trials.is_some() == (self.family.response() == Response::Successes)
+            && (self.event.is_none() || self.family.is_censored())
+            && (self.intercept || self.family.response() != Response::Rank)
+            && self.groups.iter().all(Grouping::is_coherent)
+            && self
+                .groups
+                .iter()
+                .flat_map(|group| &group.products)
+                .chain(self.derived.products.values())
+                .all(|product| self.derived.holds(product))
             && (self.intercept || self.width() > 0)
             && renamed.name_parameters().is_ok()
             && renamed.parameters == self.parameters
     }
 }
 
-/// Draws laid out for matrix products.
-struct Posterior {
-    intercept: bool,
-    /// The linear predictors of a row, and the draws of each.
-    shape: (usize, usize),
-    /// A row for each term, holding all draws for each linear predictor in turn.
-    coefficients: Array2<f64>,
-    noise: Noise,
-    likelihood: AnyLikelihood,
-}
-
-impl Posterior {
-    fn new(encoding: &Encoding, draws: &Draws) -> Result<Self, Error> {
-        let refuse = |cause: String| Error::Options(format!("cannot predict: {cause}"));
-        if !encoding.is_coherent() {
-            return Err(refuse(
-                "the model's description is damaged; fit it again".into(),
-            ));
-        }
-        let pooled = |name: &str| {
-            let values = draws.pooled(name).filter(|values| !values.is_empty());
-            let values = values.filter(|values| values.iter().all(|value| value.is_finite()));
-            values.ok_or_else(|| refuse(format!("the draws of {name:?} are absent or not finite")))
-        };
-        let terms = encoding.terms();
-        let (groups, count) = (
-            encoding.linear_predictors(),
-            pooled(&encoding.parameters[0])?.len(),
-        );
-        let mut coefficients = Vec::with_capacity(terms * groups * count);
-        for term in 0..terms {
-            for group in 0..groups {
-                coefficients.extend(pooled(&encoding.parameters[group * terms + term])?);
-            }
-        }
-        let extra = match encoding.family.extra() {
-            Some(_) => pooled(&encoding.parameters[groups * terms])?.to_vec(),
-            None => Vec::new(),
-        };
-        if extra.iter().any(|&value| value <= 0.0) {
-            return Err(refuse(
-                "a draw of sigma or the dispersion is not positive".into(),
-            ));
-        }
-        Ok(Self {
-            intercept: encoding.intercept,
-            shape: (groups, count),
-            coefficients: Array2::from_shape_vec((terms, groups * count), coefficients)
-                .map_err(|cause| refuse(cause.to_string()))?,
-            noise: Noise::new(count, extra),
-            // The prior plays no part in a row's likelihood.
-            likelihood: encoding
-                .family
-                .rules()
-                .likelihood(encoding.classes.len(), LogNormal::new(1.0, 1.0)?),
-        })
-    }
-
-    /// Minus the log of the mean likelihood of `response`, over the draws in `eta` and `log_extra`.
-    fn log_loss(&self, eta: ArrayView2<'_, f64>, log_extra: &[f64], response: f64) -> f64 {
-        let mut at = vec![0.0; eta.nrows() + self.likelihood.extras()];
-        let mut unused = at.clone();
-        let loss = |draw: usize| {
-            at.iter_mut()
-                .zip(eta.column(draw).iter().chain(log_extra.get(draw)))
-                .for_each(|(at, value)| *at = *value);
-            self.likelihood.row(response, &at, &mut unused)
-        };
-        let losses: Vec<f64> = (0..eta.ncols()).map(loss).collect();
-        let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
-        let share =
-            losses.iter().map(|loss| (least - loss).exp()).sum::<f64>() / losses.len() as f64;
-        least - share.ln() + self.likelihood.constant(response)
-    }
-
-    /// Calls `each` with every row's number and its linear predictors by draws. `None` is overflow.
-    fn map_rows<T: Send>(
-        &self,
-        table: &Table,
-        encoded: &Encoded<'_>,
-        each: impl Fn(usize, ArrayView2<'_, f64>) -> Option<T> + Sync,
-    ) -> Result<Vec<T>, Error> {
-        let (terms, cells) = self.coefficients.dim();
-        let block = (BLOCK_CELLS / cells).clamp(8, 64);
-        let mut results: Vec<Option<T>> = (0..encoded.rows()).map(|_| None).collect();
-        let blocks = results.par_chunks_mut(block).enumerate();
-        blocks.for_each(|(index, results)| {
-            let mut design = Array2::zeros((results.len(), terms));
-            for (row, mut out) in (index * block..).zip(design.rows_mut()) {
-                let out = out.as_slice_mut().expect("a new array is row-major");
-                let (constant, predictors) = out.split_at_mut(usize::from(self.intercept));
-                constant.fill(1.0);
-                encoded.fill(row, predictors);
-            }
-            let mut etas = design.dot(&self.coefficients);
-            let rows = (index * block..).zip(etas.axis_iter_mut(Axis(0)));
-            for ((row, mut eta), result) in rows.zip(results) {
-                if let Some(offsets) = &encoded.observations.offsets {
-                    eta += offsets[row];
-                }
-                if eta.fold(true, |finite, value| finite & value.is_finite()) {
-                    let eta = eta.to_shape(self.shape).expect("the sizes agree");
-                    *result = each(row, eta.view());
-                }
-            }
-        });
-        let problem = "the prediction overflows; check the row's values and their units";
-        (results.into_iter().zip(encoded.kept.iter()))
-            .map(|(result, row)| result.ok_or_else(|| Error::at(table, row, problem.into())))
-            .collect()
-    }
+fn log_mean_exp(logs: &[f64]) -> f64 {
+    let most = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    most + (logs.iter().map(|log| (log - most).exp()).sum::<f64>() / logs.len() as f64).ln()
 }

@@ -1,9 +1,12 @@
 //! One row's posterior predictive distribution, from the draws of its linear predictors.
 
-use mc_core::Draws;
 use mc_core::special::normal_quantile;
-use ndarray::{Axis, aview1};
+use mc_core::{Draws, Stream};
+use models::AnyLikelihood;
+use ndarray::{Array2, ArrayView2, Axis, aview1};
 use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::families::Rules;
 
 /// The probability on each side of an interval.
 pub(crate) const TAIL: f64 = 0.05;
@@ -33,20 +36,58 @@ fn nan_for_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Er
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Prediction {
-    /// For every family but softmax.
+    /// For every family but softmax and ordinal.
     Value {
         /// The response's expectation; for logistic, the event's probability.
         expected: Expected,
         /// The 5% and 95% quantiles of a new observation; for logistic, each is 0 or 1.
         observation: [f64; 2],
     },
-    /// For softmax, in the order of [`Encoding::classes`](crate::Encoding::classes).
+    /// For softmax and ordinal, in the order of [`Encoding::classes`](crate::Encoding::classes).
     Classes {
         /// Each class's probability.
         probabilities: Vec<Expected>,
         /// The index of the class with the largest mean probability.
         likeliest: usize,
     },
+}
+
+impl Prediction {
+    /// That of the `chances` of each class in each draw.
+    pub(crate) fn of_classes(chances: &Array2<f64>) -> Option<Self> {
+        let probabilities = chances
+            .outer_iter()
+            .map(|p| Expected::of(p.to_vec()))
+            .collect::<Option<Vec<_>>>()?;
+        let likeliest = (0..probabilities.len())
+            .max_by(|&a, &b| probabilities[a].mean.total_cmp(&probabilities[b].mean))?;
+        Some(Self::Classes {
+            probabilities,
+            likeliest,
+        })
+    }
+
+    /// A share of trials, in units in which all of them are `whole`.
+    pub(crate) fn scale(&mut self, whole: f64, is_count: bool) {
+        if let Self::Value {
+            expected,
+            observation,
+        } = self
+        {
+            let figures = [&mut expected.mean]
+                .into_iter()
+                .chain(&mut expected.mcse)
+                .chain(&mut expected.interval);
+            figures.for_each(|figure| *figure *= whole);
+            *observation = observation.map(|end| {
+                if is_count {
+                    (end * whole).round()
+                } else {
+                    end * whole
+                }
+            });
+        }
+    }
 }
 
 impl Expected {
@@ -108,22 +149,64 @@ fn batch_error(values: &[f64], centre: f64) -> Option<f64> {
 /// What new observations are simulated from. Every row meets the same noise, so that its prediction does not depend
 /// on its place in the table.
 pub(crate) struct Noise {
-    /// The draws of `sigma` or `dispersion`.
-    pub(crate) extra: Vec<f64>,
+    /// The draws of the positive extra parameters, a row for each: `sigma`, say, or the gaps between cuts.
+    pub(crate) extras: Array2<f64>,
+    /// Their logarithms, as the likelihood takes them.
+    pub(crate) log_extras: Array2<f64>,
+    pub(crate) likelihood: AnyLikelihood,
     /// A standard normal for each simulation. Each draw serves equally often.
     pub(crate) normals: Vec<f64>,
 }
 
 impl Noise {
-    pub(crate) fn new(draws: usize, extra: Vec<f64>) -> Self {
+    pub(crate) fn new(likelihood: AnyLikelihood, log_extras: Array2<f64>) -> Self {
+        let draws = log_extras.ncols();
         // Multiples of the golden ratio cover (0, 1) more evenly than random numbers.
         let golden = (5.0_f64.sqrt() - 1.0) / 2.0;
         let normals = (1..=SIMULATIONS.next_multiple_of(draws))
             .map(|index| normal_quantile((golden * index as f64).fract()));
         Self {
-            extra,
+            extras: log_extras.exp(),
+            log_extras,
+            likelihood,
             normals: normals.collect(),
         }
+    }
+
+    /// Writes the likelihood's arguments at one `draw` of a row's linear predictors `eta`.
+    pub(crate) fn arguments(&self, eta: ArrayView2<'_, f64>, draw: usize, at: &mut Vec<f64>) {
+        at.clear();
+        at.extend(eta.column(draw).iter().chain(self.log_extras.column(draw)));
+    }
+
+    /// The interval of new responses that the likelihood draws.
+    pub(crate) fn simulate(&self, eta: ArrayView2<'_, f64>, trials: f64) -> Option<[f64; 2]> {
+        let (mut rng, mut at) = (Stream::new(0, 0), Vec::new());
+        let draws = (0..eta.ncols())
+            .cycle()
+            .take(self.normals.len())
+            .map(|draw| {
+                self.arguments(eta, draw, &mut at);
+                Some(self.likelihood.draw(&at, trials, &mut rng)).filter(|value| !value.is_nan())
+            });
+        Some(interval(draws.collect::<Option<_>>()?))
+            .filter(|ends| ends.iter().all(|end| end.is_finite()))
+    }
+
+    /// The prediction of a family whose response is a number without bound, and which has an extra parameter.
+    pub(crate) fn predict_number(
+        &self,
+        rules: &dyn Rules,
+        eta: ArrayView2<'_, f64>,
+    ) -> Option<Prediction> {
+        let means = eta
+            .iter()
+            .zip(self.extras.row(0))
+            .map(|(&eta, &extra)| rules.mean(eta, extra));
+        Some(Prediction::Value {
+            expected: Expected::of_unbounded(means.collect::<Option<_>>()?)?,
+            observation: self.simulate(eta, 1.0)?,
+        })
     }
 }
 

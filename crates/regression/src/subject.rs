@@ -65,15 +65,15 @@ impl Subject for Regression {
             )),
             (None, None) => None,
         };
+        let names = encoding.coefficient_names();
         let mut influence = Influence::default();
         if let Some((mode, root)) = &centre {
             influence = Influence::measure(&self.glm, encoding, mode, root, &mut fit.rows_visited);
-            for problem in influence.problem.into_iter().chain(rules.check(
-                &self.glm,
-                self.names(),
-                mode,
-                root,
-            )) {
+            for problem in influence
+                .problem
+                .into_iter()
+                .chain(rules.check(&self.glm, &names, mode, root))
+            {
                 fit.summary.verdict.push(problem);
             }
         } else {
@@ -83,22 +83,17 @@ impl Subject for Regression {
                 parameters: Vec::new(),
             });
         }
-        // The extra parameter's prior is log-normal, so however long its tail looks, it is no heavier than that.
-        let is_extra =
-            |names: &[String]| names.iter().map(String::as_str).eq(encoding.family.extra());
+        // By default an extra parameter is log-normal, so however long its tail looks, it is no heavier than that.
+        let extras = encoding.family.extras();
+        let is_lognormal =
+            |name: &String| extras.contains(&&**name) && self.laws.get(name).is_none();
         fit.summary.verdict.retain(|problem| {
-            problem.kind != ProblemKind::HeavyTails || !is_extra(&problem.parameters)
+            problem.kind != ProblemKind::HeavyTails || !problem.parameters.iter().all(is_lognormal)
         });
-        let extra = encoding
-            .family
-            .extra()
-            .and_then(|name| fit.draws.pooled(name));
-        influence
-            .notes
-            .extend(extra.and_then(|draws| rules.remark(&draws.to_vec())));
+        let remark = |name: &&str| rules.remark(name, &fit.draws.pooled(name)?.to_vec());
+        influence.notes.extend(extras.iter().filter_map(remark));
         fit.notes.splice(..0, influence.notes);
-        let shifts = self
-            .names()
+        let shifts = names
             .iter()
             .zip(influence.shifts)
             .map(|(name, shift)| (name.clone(), shift.into()));

@@ -263,7 +263,7 @@ fn the_program_adds_the_flag_to_a_refusal_of_the_model() {
     for (rows, flags, named) in [
         ("0,1\n1,2\n2,3\n", "logistic", "--family"),
         ("0.5,1\n1,2\n2,3\n", "softmax", "--family linear"),
-        ("0.2,1\n0.6,2\n", "logistic", "--weights"),
+        ("0.2,1\n0.6,2\n", "logistic", "--family binomial"),
         ("0,1\n1,<2\n2,3\n", "linear", "--categorical"),
         ("0,AA\n1,Aa\n2,aa\n", "linear", "--categorical"),
         ("0,1\n1,2\n", "linear --categorical y", "--categorical"),

@@ -6,6 +6,7 @@ mod gram;
 mod pass;
 mod prior;
 mod sensitivity;
+mod stated;
 mod tabulated;
 
 use std::ops::Range;
@@ -19,6 +20,7 @@ use crate::{AnyLikelihood, Design, Error, Scaling};
 pub use collapsed::Collapsed;
 use pass::Request;
 pub use prior::{At, Basis, GaussianPrior, Prior, PriorBlock};
+pub use stated::{ExtraPrior, Stated};
 
 /// What was observed in each row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +31,8 @@ pub struct Observations {
     pub weights: Option<Vec<f64>>,
     /// What is added to each row's linear predictors, such as the logarithm of an exposure.
     pub offsets: Option<Vec<f64>>,
+    /// For successes out of trials, each row's trials: see [`set_trials`](Self::set_trials).
+    pub trials: Option<Vec<f64>>,
 }
 
 impl From<Vec<f64>> for Observations {
@@ -57,6 +61,52 @@ impl Observations {
     #[inline]
     pub fn offset(&self, row: usize) -> f64 {
         self.offsets.as_ref().map_or(0.0, |offsets| offsets[row])
+    }
+
+    /// Says that the responses count successes out of these `trials`, one for each row. Each response becomes a
+    /// share, and each weight is multiplied by its trials, so a row acts as that many single trials would.
+    pub fn set_trials(&mut self, trials: Vec<f64>) {
+        let weights = self.weights.get_or_insert_with(|| vec![1.0; trials.len()]);
+        for ((response, weight), trials) in self.responses.iter_mut().zip(weights).zip(&trials) {
+            *response /= trials.max(1.0);
+            *weight *= trials;
+        }
+        self.trials = Some(trials);
+    }
+
+    /// The trials of `row`, or 1.
+    ///
+    /// # Panics
+    /// If there are trials, but none for that row.
+    #[inline]
+    pub fn trials(&self, row: usize) -> f64 {
+        self.trials.as_ref().map_or(1.0, |trials| trials[row])
+    }
+
+    /// How many times the whole of `row` was observed: its weight, without its trials.
+    ///
+    /// # Panics
+    /// If there is no such row.
+    #[inline]
+    pub fn repeats(&self, row: usize) -> f64 {
+        self.weight(row) / self.trials(row).max(1.0)
+    }
+
+    /// The whole log likelihood of one observation of `row`, if [`Likelihood::row`](crate::Likelihood::row) gave
+    /// `potential` for it.
+    ///
+    /// # Panics
+    /// If there is no such row.
+    pub fn log_likelihood(&self, likelihood: &AnyLikelihood, row: usize, potential: f64) -> f64 {
+        let (response, trials) = (self.responses[row], self.trials(row));
+        let log_ways = || {
+            let successes = (response * trials).round();
+            let [all, won, lost] =
+                [trials, successes, trials - successes].map(|count| libm::lgamma(count + 1.0));
+            all - won - lost
+        };
+        self.trials.as_ref().map_or(0.0, |_| log_ways())
+            - trials * (potential + likelihood.constant(response))
     }
 
     fn check(&self, rows: usize, likelihood: &AnyLikelihood) -> Result<(), Error> {
@@ -89,6 +139,9 @@ impl Observations {
         self.weights
             .iter()
             .try_for_each(|weights| check("weights", weights, &at_least_zero))?;
+        self.trials
+            .iter()
+            .try_for_each(|trials| check("trials", trials, &at_least_zero))?;
         self.offsets
             .iter()
             .try_for_each(|offsets| check("offsets", offsets, &|_| Ok(())))
@@ -174,6 +227,9 @@ impl Glm {
     /// If its blocks do not cover the coefficients, or an sd is not positive.
     pub fn set_prior(&mut self, prior: Prior) -> Result<(), Error> {
         prior.check(self.scaling.dimension())?;
+        prior
+            .stated
+            .check(self.coefficients(), self.likelihood.extras())?;
         self.prior = prior;
         Ok(())
     }
@@ -287,8 +343,12 @@ impl Potential for Glm {
             theta.split_at(self.coefficients()),
             gradient.split_at_mut(self.coefficients()),
         );
-        self.prior.add(&self.scaling, At::Point(theta), gradient)
-            + self.likelihood.add_extras_prior(extras, by_extras)
+        let of_extras = if self.prior.stated.extras.is_empty() {
+            self.likelihood.add_extras_prior(extras, by_extras)
+        } else {
+            (self.prior.stated).add_extras(&self.scaling, (theta, extras), (gradient, by_extras))
+        };
+        self.prior.add(&self.scaling, At::Point(theta), gradient) + of_extras
     }
 
     fn log_likelihoods(&self, theta: &[f64], first: usize, out: &mut [f64]) {
@@ -297,9 +357,11 @@ impl Potential for Glm {
         for (out, row) in out.iter_mut().zip(first..) {
             let response = self.observations.responses[row];
             self.arguments(theta, row, &mut buffer, &mut at);
-            let potential = self.likelihood.row(response, &at, &mut slopes)
-                + self.likelihood.constant(response);
-            *out = -self.observations.weight(row) * potential;
+            let potential = self.likelihood.row(response, &at, &mut slopes);
+            *out = self.observations.repeats(row)
+                * self
+                    .observations
+                    .log_likelihood(&self.likelihood, row, potential);
         }
     }
 
@@ -314,7 +376,7 @@ impl Potential for Glm {
             return out.copy_from_slice(theta);
         }
         self.to_raw(theta, out);
-        self.likelihood.report(&mut out[self.coefficients()..]);
+        self.likelihood.report_all(out);
     }
 
     fn add_row(&self, theta: &[f64], row: usize, weight: f64, gradient: &mut [f64]) -> f64 {

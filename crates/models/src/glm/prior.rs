@@ -6,6 +6,7 @@ use mc_core::{StepError, with_scratch};
 use ndarray::{Array2, aview_mut1, aview1};
 use serde::{Deserialize, Serialize};
 
+use super::Stated;
 use crate::{Error, Scaling};
 
 /// Independent normal priors of mean 0 and the given sd on every coefficient, the intercept too.
@@ -33,6 +34,7 @@ impl GaussianPrior {
                 levels_alike: false,
             }],
             classes_alike: false,
+            stated: Stated::default(),
         }
     }
 }
@@ -79,6 +81,8 @@ pub struct Prior {
     /// Whether the linear predictors are classes' contrasts with a first class, and are treated as a block treats
     /// levels.
     pub classes_alike: bool,
+    /// The parameters that have a law of their own instead.
+    pub stated: Stated,
 }
 
 /// Coefficients θ, or a difference of two such. An affine function of a difference leaves out its constant, which
@@ -151,10 +155,33 @@ impl Prior {
                 z[0] -= self.first_mean;
             }
         }
+        self.leave_out_stated(out);
+    }
+
+    fn leave_out_stated(&self, values: &mut [f64]) {
+        for &(place, _) in &self.stated.coefficients {
+            values[place] = 0.0;
+        }
+    }
+
+    /// The levels of `block` that are treated alike, but for the baseline. With several classes those that are stated
+    /// still count, as if their contrasts were 0, since each class must treat the levels in the same way.
+    fn levels_left(&self, block: &PriorBlock) -> usize {
+        let stated = self
+            .stated
+            .coefficients
+            .iter()
+            .filter(|_| !self.classes_alike);
+        block.places.len() - stated.filter(|each| block.places.contains(&each.0)).count()
     }
 
     /// Adds the gradient of minus the log prior of all coefficients, and returns its value.
     pub(super) fn add(&self, scaling: &Scaling, at: At<'_>, gradient: &mut [f64]) -> f64 {
+        self.add_blocks(scaling, at, gradient) + self.stated.add(scaling, at, None, gradient)
+    }
+
+    /// The same for those that are not stated.
+    pub(super) fn add_blocks(&self, scaling: &Scaling, at: At<'_>, gradient: &mut [f64]) -> f64 {
         let (At::Point(theta) | At::Change(theta)) = at;
         let each = scaling.dimension();
         with_scratch(2 * theta.len(), |scratch| {
@@ -167,19 +194,19 @@ impl Prior {
                     treat_alike(pull[j..].iter_mut().step_by(each), sum, theta.len() / each);
                 }
             }
-            for (pull, gradient) in pull
-                .chunks_exact_mut(each)
-                .zip(gradient.chunks_exact_mut(each))
-            {
+            for pull in pull.chunks_exact_mut(each) {
                 for block in &self.blocks {
                     let pull = &mut pull[block.places.clone()];
                     if block.levels_alike {
-                        let (sum, count) = (pull.iter().sum(), pull.len());
+                        let (sum, count) = (pull.iter().sum(), self.levels_left(block));
                         treat_alike(pull.iter_mut(), sum, count);
                     }
                     let precision = block.sd.powi(-2);
                     pull.iter_mut().for_each(|pull| *pull *= precision);
                 }
+            }
+            self.leave_out_stated(pull);
+            for (pull, gradient) in pull.chunks_exact(each).zip(gradient.chunks_exact_mut(each)) {
                 self.add_pulled_back(scaling, pull, gradient);
             }
             0.5 * aview1(z).dot(&aview1(pull))
@@ -199,7 +226,7 @@ impl Prior {
         }
     }
 
-    /// For each block, quantities that are standard normal under the prior and do not depend on any baseline.
+    /// For each block and then for any stated coefficients, quantities that are standard normal under the prior and do not depend on any baseline.
     pub(super) fn effects(&self, scaling: &Scaling, at: At<'_>) -> Vec<Vec<f64>> {
         let (At::Point(theta) | At::Change(theta)) = at;
         let mut z = theta.to_vec();
@@ -224,6 +251,8 @@ impl Prior {
                 |j| standard_effects(&classes.iter().map(|class| class[j]).collect::<Vec<_>>());
             (0..classes[0].len()).flat_map(across).collect()
         };
-        self.blocks.iter().map(of_block).collect()
+        let stated =
+            (!self.stated.coefficients.is_empty()).then(|| self.stated.effects(scaling, at));
+        self.blocks.iter().map(of_block).chain(stated).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use mc_core::simd::{self, Simd, WithSimd};
 
-use super::{Likelihood, Terms};
+use super::{EachRow, Likelihood, Terms};
 
 /// A [`Likelihood`] of any type. It is called once for a block of rows, where the call costs little.
 pub struct AnyLikelihood {
@@ -15,6 +15,8 @@ pub struct AnyLikelihood {
 
 trait Blockwise: Likelihood + Send {
     fn dispatch(&self, terms: Terms<'_>, with_value: bool) -> f64;
+
+    fn dispatch_each(&self, rows: EachRow<'_>);
 }
 
 impl<L: Likelihood + Send> Blockwise for L {
@@ -24,6 +26,21 @@ impl<L: Likelihood + Send> Blockwise for L {
         } else {
             simd::dispatch(Call::<L, false>(self, terms))
         }
+    }
+
+    fn dispatch_each(&self, rows: EachRow<'_>) {
+        simd::dispatch(CallEach(self, rows));
+    }
+}
+
+struct CallEach<'a, L>(&'a L, EachRow<'a>);
+
+impl<L: Likelihood> WithSimd for CallEach<'_, L> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        self.0.each(simd, self.1);
     }
 }
 
@@ -59,6 +76,11 @@ impl AnyLikelihood {
     #[inline]
     pub fn extras(&self) -> usize {
         self.extras
+    }
+
+    /// [`Likelihood::each`], in the widest instructions at hand.
+    pub(crate) fn each(&self, rows: EachRow<'_>) {
+        self.inner.dispatch_each(rows);
     }
 
     /// [`Likelihood::block`], in the widest instructions at hand.

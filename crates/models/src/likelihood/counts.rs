@@ -1,11 +1,13 @@
 //! Regressions for counts, with mean μ = exp(η).
 
 use autodiff::kernel::Kernel;
+use autodiff::laws::{Family, NegativeBinomialLog};
 use autodiff::laws::{Overdispersed, PoissonLog};
+use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
 use super::lanewise::{self, RowTerms};
-use super::{Likelihood, LogNormal, Terms};
+use super::{EachRow, Likelihood, LogNormal, Terms};
 
 fn check_count(response: f64) -> Result<(), &'static str> {
     if (0.0..=1e15).contains(&response) && response.fract() == 0.0 {
@@ -30,6 +32,16 @@ impl Likelihood for Poisson {
         lanewise::row(response, at[0], slopes, poisson_terms)
     }
 
+    #[inline(always)]
+    fn each<S: Simd>(&self, simd: S, rows: EachRow<'_>) {
+        lanewise::each(
+            simd,
+            rows,
+            #[inline(always)]
+            |y, eta| poisson_terms(y, eta),
+        );
+    }
+
     fn curvature(&self, _: f64, eta: f64) -> Option<f64> {
         Some(eta.exp())
     }
@@ -50,6 +62,10 @@ impl Likelihood for Poisson {
             #[inline(always)]
             |y, eta| poisson_terms(y, eta),
         )
+    }
+
+    fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
+        PoissonLog::draw([0.0, at[0]], rng)
     }
 }
 
@@ -96,21 +112,17 @@ impl Likelihood for NegativeBinomial {
         })
     }
 
+    lanewise::positive_extras!(dispersion);
+
     #[inline(always)]
-    fn extras(&self) -> usize {
-        1
-    }
-
-    fn add_extras_prior(&self, extras: &[f64], gradient: &mut [f64]) -> f64 {
-        self.dispersion.add(extras[0], &mut gradient[0])
-    }
-
-    fn report(&self, extras: &mut [f64]) {
-        extras[0] = extras[0].exp();
-    }
-
-    fn start(&self, extras: &mut [f64]) {
-        extras.fill(self.dispersion.log_median);
+    fn each<S: Simd>(&self, simd: S, rows: EachRow<'_>) {
+        let shared = shape(Lanes::splat(simd, 0.0), rows.extras[0]);
+        lanewise::each(
+            simd,
+            rows,
+            #[inline(always)]
+            |y, eta| overdispersed_terms(shared, y, eta),
+        );
     }
 
     fn constant(&self, response: f64) -> f64 {
@@ -130,5 +142,9 @@ impl Likelihood for NegativeBinomial {
             #[inline(always)]
             |y, eta| overdispersed_terms(shared, y, eta),
         )
+    }
+
+    fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
+        NegativeBinomialLog::draw([0.0, at[0], at[1].exp()], rng)
     }
 }

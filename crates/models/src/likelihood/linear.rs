@@ -1,11 +1,13 @@
 //! Linear regression.
 
 use autodiff::kernel::Kernel;
+use autodiff::laws::Family;
 use autodiff::laws::Normal;
+use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
 use super::lanewise::{self, RowTerms};
-use super::{Likelihood, LogNormal, Terms};
+use super::{EachRow, Likelihood, LogNormal, Terms};
 
 /// y ~ N(η, σ²). Its extra parameter is ln σ.
 #[derive(Clone, Copy, Debug)]
@@ -27,25 +29,25 @@ impl Likelihood for Linear {
         })
     }
 
-    #[inline(always)]
-    fn extras(&self) -> usize {
-        1
-    }
-
-    fn add_extras_prior(&self, extras: &[f64], gradient: &mut [f64]) -> f64 {
-        self.sigma.add(extras[0], &mut gradient[0])
-    }
+    lanewise::positive_extras!(sigma);
 
     fn constant(&self, _: f64) -> f64 {
         0.5 * std::f64::consts::TAU.ln()
     }
 
-    fn report(&self, extras: &mut [f64]) {
-        extras[0] = extras[0].exp();
+    fn as_normal(&self, response: f64) -> Option<f64> {
+        Some(response)
     }
 
-    fn start(&self, extras: &mut [f64]) {
-        extras.fill(self.sigma.log_median);
+    #[inline(always)]
+    fn each<S: Simd>(&self, simd: S, rows: EachRow<'_>) {
+        let (log_sigma, sigma) = (rows.extras[0], rows.extras[0].exp());
+        lanewise::each(
+            simd,
+            rows,
+            #[inline(always)]
+            |y, eta| terms_of(y, eta, log_sigma, sigma),
+        );
     }
 
     #[inline(always)]
@@ -57,5 +59,9 @@ impl Likelihood for Linear {
             #[inline(always)]
             |y, eta| terms_of(y, eta, log_sigma, sigma),
         )
+    }
+
+    fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
+        Normal::draw([0.0, at[0], at[1].exp()], rng)
     }
 }

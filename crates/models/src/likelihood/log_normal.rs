@@ -3,7 +3,7 @@
 use mc_core::StepError;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, PriorLaw};
 
 /// A prior under which a positive parameter's logarithm is normal.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,11 @@ impl LogNormal {
             log_median: median.ln(),
             log_sd,
         })
+    }
+
+    /// The same, as a law that could be stated.
+    pub fn law(self) -> PriorLaw {
+        PriorLaw::Lognormal(self.log_median, self.log_sd)
     }
 
     /// Minus the log prior of `logarithm`, whose slope is added to `slope`.

@@ -2,9 +2,11 @@
 
 use autodiff::kernel::Kernel;
 use autodiff::laws::BernoulliLogit;
+use autodiff::laws::Family;
+use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
-use super::{Likelihood, Terms, lanewise};
+use super::{Binomial, EachRow, Likelihood, Terms, lanewise};
 
 /// y ~ Bernoulli(1 / (1 + exp(-η))), for y of 0 or 1.
 ///
@@ -19,6 +21,11 @@ impl Likelihood for Logistic {
             let (value, [_, slope]) = BernoulliLogit.each([y, eta]);
             [-value, -slope, eta.constant(0.0)]
         })
+    }
+
+    #[inline(always)]
+    fn each<S: Simd>(&self, simd: S, rows: EachRow<'_>) {
+        Binomial.each(simd, rows);
     }
 
     fn curvature(&self, _: f64, eta: f64) -> Option<f64> {
@@ -65,5 +72,9 @@ impl Likelihood for Logistic {
         } else {
             0.0
         }
+    }
+
+    fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
+        BernoulliLogit::draw([0.0, at[0]], rng)
     }
 }

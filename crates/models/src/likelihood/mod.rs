@@ -1,22 +1,31 @@
 //! What sets one family of regressions apart: the likelihood of one row.
 
 mod any;
+mod binomial;
 mod counts;
 mod lanewise;
 mod linear;
 mod log_normal;
 mod logistic;
+mod ordinal;
+mod positive;
 mod softmax;
+mod student;
 
+use mc_core::Stream;
 use mc_core::simd::Simd;
 
 use crate::BLOCK;
 pub use any::AnyLikelihood;
+pub use binomial::Binomial;
 pub use counts::{NegativeBinomial, Poisson};
 pub use linear::Linear;
 pub use log_normal::LogNormal;
 pub use logistic::Logistic;
+pub use ordinal::Ordinal;
+pub use positive::{Gamma, LogLinear, Weibull};
 pub use softmax::Softmax;
+pub use student::StudentT;
 
 /// The likelihood of a response, given the row's linear predictors and any extra parameters that all
 /// rows share.
@@ -58,6 +67,61 @@ pub trait Likelihood: Sync {
     /// Turns `extras` into what a reader expects, such as a scale for its logarithm.
     fn report(&self, extras: &mut [f64]) {
         let _ = extras;
+    }
+
+    /// Turns the raw coefficients and the extras after them into what a draw records. By default only the extras
+    /// change, as [`report`](Self::report) says.
+    fn report_all(&self, parameters: &mut [f64]) {
+        let first = parameters.len() - self.extras();
+        self.report(&mut parameters[first..]);
+    }
+
+    /// The inverse of [`report_all`](Self::report_all). By default, extras that `report` changes are taken to be
+    /// logarithms.
+    fn unreport_all(&self, parameters: &mut [f64]) {
+        let (first, mut of_zeros) = (parameters.len() - self.extras(), vec![0.0; self.extras()]);
+        self.report(&mut of_zeros);
+        let extras = parameters[first..].iter_mut().zip(of_zeros);
+        extras
+            .filter(|each| each.1 != 0.0)
+            .for_each(|(extra, _)| *extra = extra.ln());
+    }
+
+    /// A new response for the arguments `at`, as [`row`](Self::row) takes them, and so many `trials`. It is never
+    /// censored. By default, and where it overflows, it is NaN.
+    fn draw(&self, at: &[f64], trials: f64, rng: &mut Stream) -> f64 {
+        let _ = (at, trials, rng);
+        f64::NAN
+    }
+
+    /// The function of `response` that is normal about η, if there is one whose sd is the exponential of the only
+    /// extra. Effects can then be integrated out.
+    fn as_normal(&self, response: f64) -> Option<f64> {
+        let _ = response;
+        None
+    }
+
+    /// [`row`](Self::row) for each of many rows with one linear predictor, to be overridden with vector code.
+    #[inline(always)]
+    fn each<S: Simd>(&self, simd: S, rows: EachRow<'_>)
+    where
+        Self: Sized,
+    {
+        let (_, size) = (simd, 1 + rows.extras.len());
+        mc_core::with_scratch(2 * size, |scratch| {
+            let (at, slopes) = scratch.split_at_mut(size);
+            at[1..].copy_from_slice(rows.extras);
+            for (row, &weight) in rows.weights[..rows.etas.len()].iter().enumerate() {
+                at[0] = rows.etas[row];
+                (rows.values[row], rows.etas[row]) = (0.0, 0.0);
+                if weight != 0.0 {
+                    rows.values[row] = weight * self.row(rows.responses[row], at, slopes);
+                    rows.etas[row] = weight * slopes[0];
+                    let pairs = rows.by_extras.iter_mut().zip(&slopes[1..]);
+                    pairs.for_each(|(sum, slope)| *sum += weight * slope);
+                }
+            }
+        });
     }
 
     /// The second derivative of [`row`](Self::row), where it has one argument and that is known in
@@ -152,6 +216,25 @@ pub struct Terms<'a> {
     pub plain: bool,
     /// Each linear predictor's values, to be overwritten with the weighted slopes by it.
     pub etas: &'a mut [[f64; BLOCK]],
+    /// The extra parameters.
+    pub extras: &'a [f64],
+    /// Where the weighted slopes by the extras are added.
+    pub by_extras: &'a mut [f64],
+}
+
+/// Rows with one linear predictor, as [`Likelihood::each`] gets them. There are as many as `etas`, which fill whole
+/// registers. Any place that holds no row has weight 0.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct EachRow<'a> {
+    /// The responses.
+    pub responses: &'a [f64],
+    /// The weights.
+    pub weights: &'a [f64],
+    /// The linear predictors, to be overwritten with the weighted slopes by them.
+    pub etas: &'a mut [f64],
+    /// Where each row's weighted value is written.
+    pub values: &'a mut [f64],
     /// The extra parameters.
     pub extras: &'a [f64],
     /// Where the weighted slopes by the extras are added.

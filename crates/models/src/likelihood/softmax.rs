@@ -1,5 +1,6 @@
 //! Regression for a response with several classes.
 
+use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
 use super::{Likelihood, Terms};
@@ -77,5 +78,17 @@ impl Likelihood for Softmax {
             }
         }
         value.sum()
+    }
+
+    fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
+        // The largest η plus Gumbel noise falls on each class with that class's probability.
+        let noisy = [0.0]
+            .iter()
+            .chain(at)
+            .map(|eta| eta - rng.exponential().ln());
+        noisy
+            .enumerate()
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map_or(0.0, |best| best.0 as f64)
     }
 }

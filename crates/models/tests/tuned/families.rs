@@ -32,6 +32,7 @@ fn compare_at_one_width<L: Likelihood + Copy + Send + 'static>(
         let mut column =
             |draw: fn(&mut Stream) -> f64| (0..rows).map(|_| draw(&mut rng)).collect::<Vec<_>>();
         let observed = Observations {
+            trials: None,
             responses: column(draw),
             weights: (case % 4 > 1).then(|| column(|rng| rng.below(3) as f64)),
             offsets: (case % 3 > 0).then(|| column(Stream::normal)),

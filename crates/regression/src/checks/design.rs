@@ -8,7 +8,7 @@ use ndarray::{Array2, s};
 use super::{curvature, factor, slope};
 use crate::error::list;
 use crate::families::total;
-use crate::{Encoding, Response};
+use crate::{Encoding, Family};
 
 /// Residuals below this share of the response's sd are taken for rounding.
 const EXACT: f64 = 1e-9;
@@ -24,7 +24,7 @@ pub(crate) fn check_design(
     visited: &mut u64,
 ) -> Result<Option<String>, String> {
     let (rows, terms) = (model.rows(), encoding.terms());
-    let noisy = encoding.family.response() == Response::Number;
+    let noisy = encoding.family == Family::Linear;
     // What does not hold for some of the rows does not hold for all, so a sample usually settles it.
     let mut stride = (rows / (1000 + 4 * terms)).max(1);
     loop {

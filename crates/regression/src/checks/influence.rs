@@ -8,7 +8,7 @@ use ndarray::{Array1, Array2, aview1, s};
 use super::climb::Climb;
 use super::separation;
 use crate::error::list;
-use crate::{Encoding, Response, priors};
+use crate::{Encoding, Family, priors};
 
 /// While the prior supplies less than this share of the precision, summed over all directions, one Newton step from
 /// the mode finds where the data alone would be. A separated direction gets several times as much from it.
@@ -52,6 +52,7 @@ impl Influence {
         visited: &mut u64,
     ) -> Self {
         let size = model.coefficients();
+        let coefficients = encoding.coefficient_names();
         let root = root.slice(s![..size, ..]).to_owned();
         let share: f64 = priors::effects(model, mode, &root)
             .iter()
@@ -69,7 +70,7 @@ impl Influence {
                 root: root.clone(),
                 endless: None,
             })
-        } else if encoding.family.response() == Response::Number {
+        } else if encoding.family == Family::Linear {
             Climb::least_squares(model, mode.to_vec(), visited)
         } else {
             Some(Climb::from(model, mode.to_vec(), visited))
@@ -97,7 +98,7 @@ impl Influence {
             moved.sort_by(|a, b| b.0.total_cmp(&a.0));
             let names: Vec<String> = moved
                 .iter()
-                .map(|each| encoding.parameters[each.1].clone())
+                .map(|each| coefficients[each.1].clone())
                 .collect();
             moved.first().map(|worst| (worst.0, names))
         };
@@ -130,7 +131,7 @@ impl Influence {
         }
         let open: Vec<_> = (0..size)
             .filter(undecided)
-            .map(|j| &encoding.parameters[j])
+            .map(|j| &coefficients[j])
             .collect();
         if climb.endless.is_none() && !open.is_empty() {
             influence.notes.push(format!(

@@ -49,12 +49,12 @@ pub(crate) struct Sandwich {
 
 impl Sandwich {
     /// Measures the coefficients of a model with one linear predictor, whose posterior about `mode` has the covariance
-    /// `root` `root`ᵀ. `residual` takes a response and its linear predictor.
+    /// `root` `root`ᵀ. `residual` takes a row and its linear predictor.
     pub(crate) fn measure(
         model: &Glm,
         mode: &[f64],
         root: &Array2<f64>,
-        residual: impl Fn(f64, f64) -> Residual + Sync,
+        residual: impl Fn(usize, f64) -> Residual + Sync,
     ) -> Vec<Self> {
         let (rows, size) = (model.rows(), model.coefficients());
         let count = (MOST_WORK / (rows * size)).max(LEAST_CHECKED).min(size);
@@ -76,8 +76,8 @@ impl Sandwich {
                 let reaches = model.scaled_rows(rows).dot(&directions);
                 for (&row, reaches) in rows.iter().zip(reaches.outer_iter()) {
                     model.arguments(mode, row, &mut buffer, &mut at);
-                    let own = residual(model.observations().responses[row], at[0]);
-                    let weight = model.observations().weight(row);
+                    let own = residual(row, at[0]);
+                    let weight = model.observations().repeats(row);
                     for (sum, reach) in sums.iter_mut().zip(reaches) {
                         let (square, share) = (reach * reach, reach * reach * own.information);
                         sum.information += weight * share;

@@ -19,18 +19,20 @@ impl Rules for Linear {
     }
 
     fn locate(&self, observations: &Observations, intercept: bool) -> Result<Location, String> {
-        let (y, count) = (&observations.responses, total(observations, |_| 1.0));
+        let y = |row: usize| observations.responses[row] - observations.offset(row);
+        let count = total(observations, |_| 1.0);
         let origin = if intercept {
-            y[0] + total(observations, |row| y[row] - y[0]) / count
+            y(0) + total(observations, |row| y(row) - y(0)) / count
         } else {
             0.0
         };
-        let unit = (total(observations, |row| (y[row] - origin).powi(2)) / count).sqrt();
+        let unit = (total(observations, |row| (y(row) - origin).powi(2)) / count).sqrt();
         if unit == 0.0 {
             return Err("is the same in every row, so there is nothing to explain".into());
         }
         // A rare level can lie many sds out, but never beyond the furthest response.
-        let reach = y.iter().fold(0.0, |most, y| (y - origin).abs().max(most));
+        let reach = (0..observations.responses.len())
+            .fold(0.0, |most, row| (y(row) - origin).abs().max(most));
         Ok(Location {
             origin,
             unit,
@@ -39,9 +41,13 @@ impl Rules for Linear {
         })
     }
 
-    fn predict(&self, eta: ArrayView2<'_, f64>, noise: &Noise) -> Option<Prediction> {
+    fn predict(&self, eta: ArrayView2<'_, f64>, noise: &Noise, _: f64) -> Option<Prediction> {
         let means: Vec<f64> = eta.iter().copied().collect();
-        let pairs = means.iter().zip(&noise.extra).cycle().zip(&noise.normals);
+        let pairs = means
+            .iter()
+            .zip(noise.extras.row(0))
+            .cycle()
+            .zip(&noise.normals);
         let observation = interval(
             pairs
                 .map(|((mean, sigma), normal)| mean + sigma * normal)
@@ -53,11 +59,10 @@ impl Rules for Linear {
         })
     }
 
-    fn mean(&self, eta: f64) -> Option<f64> {
+    fn mean(&self, eta: f64, _: f64) -> Option<f64> {
         Some(eta)
     }
 
-    /// Noise that is larger in the rows that decide a coefficient.
     fn check(
         &self,
         model: &Glm,
@@ -65,24 +70,47 @@ impl Rules for Linear {
         mode: &[f64],
         root: &Array2<f64>,
     ) -> Option<Problem> {
-        let information = (-2.0 * mode[model.coefficients()]).exp();
-        let mut failed = Sandwich::measure(model, mode, root, |response, mean| Residual {
-            information,
-            excess: information * ((response - mean).powi(2) * information - 1.0),
-            step: information,
-        });
-        failed.retain(|each| each.is_surely_above(TOLERATED));
-        let (parameters, clause) = too_narrow(failed, names)?;
-        Some(Problem {
-            kind: ProblemKind::UnequalNoise,
-            message: format!(
-                "The noise is far larger in some rows than the one sigma allows, so {clause}. Transform the response, as by a logarithm, or fit the noisy rows apart."
-            ),
-            parameters,
-        })
+        check_noise(model, names, mode, root)
     }
 
     fn collapse(&self, model: &Glm, sigma: LogNormal) -> Option<Result<Collapsed, models::Error>> {
         Some(Collapsed::new(model, models::Linear { sigma }))
     }
+}
+
+/// Noise that is larger in the rows that decide a coefficient, for a model whose responses can be made normal.
+pub(super) fn check_noise(
+    model: &Glm,
+    names: &[String],
+    mode: &[f64],
+    root: &Array2<f64>,
+) -> Option<Problem> {
+    let information = (-2.0 * mode[model.coefficients()]).exp();
+    let failed = Sandwich::measure(model, mode, root, |row, mean| {
+        let response = model
+            .likelihood()
+            .as_normal(model.observations().responses[row]);
+        // A censored row has no residual, and counts for nothing.
+        let (information, error) =
+            response.map_or((0.0, 0.0), |response| (information, response - mean));
+        Residual {
+            information,
+            excess: information * (error * error * information - 1.0),
+            step: information,
+        }
+    });
+    judge_noise(failed, names)
+}
+
+/// The problem, if any of the `measured` coefficients has one.
+pub(crate) fn judge_noise(mut measured: Vec<Sandwich>, names: &[String]) -> Option<Problem> {
+    measured.retain(|each| each.is_surely_above(TOLERATED));
+    let (parameters, clause) = too_narrow(measured, names)?;
+    Some(Problem {
+        kind: ProblemKind::UnequalNoise,
+        message: format!(
+            "The noise is far larger in some rows than the one sigma allows, so {clause}. Transform the response, as by a logarithm, or fit the noisy rows apart."
+        ),
+        parameters,
+    })
 }

@@ -19,13 +19,19 @@ impl Rules for Logistic {
         // Half a row of each kind keeps the odds finite.
         let odds = (total(observations, |row| y[row]) + 0.5)
             / (total(observations, |row| 1.0 - y[row]) + 0.5);
+        let origin = if intercept {
+            -super::mean_offset(observations)
+        } else {
+            0.0
+        };
         Ok(Location {
-            centre: if intercept { odds.ln() } else { 0.0 },
+            origin,
+            centre: if intercept { origin + odds.ln() } else { 0.0 },
             ..Location::LOGARITHMIC
         })
     }
 
-    fn predict(&self, eta: ArrayView2<'_, f64>, _: &Noise) -> Option<Prediction> {
+    fn predict(&self, eta: ArrayView2<'_, f64>, _: &Noise, _: f64) -> Option<Prediction> {
         let expected = Expected::of(eta.iter().copied().map(logistic).collect())?;
         let observation = [expected.mean > 1.0 - TAIL, expected.mean > TAIL].map(f64::from);
         Some(Prediction::Value {
@@ -34,7 +40,11 @@ impl Rules for Logistic {
         })
     }
 
-    fn mean(&self, _: f64) -> Option<f64> {
+    fn ratio(&self) -> Option<&'static str> {
+        Some("odds ratio")
+    }
+
+    fn mean(&self, _: f64, _: f64) -> Option<f64> {
         None
     }
 }

@@ -1,11 +1,16 @@
 //! The families of regression. Each is one file, and one row of [`TABLE`].
 
+mod binomial;
 mod counts;
+mod dispersion;
 mod linear;
 mod logistic;
 mod negative_binomial;
+mod ordinal;
 mod poisson;
+mod positive;
 mod softmax;
+mod student;
 
 use diagnostics::Problem;
 use models::{AnyLikelihood, Collapsed, Glm, LogNormal, Observations};
@@ -13,6 +18,8 @@ use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
 use crate::predictive::{Noise, Prediction};
+use dispersion::Dispersion;
+pub(crate) use ordinal::anchor;
 
 /// The likelihood of a response given its linear predictor η.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,25 +36,43 @@ pub enum Family {
     NegativeBinomial,
     /// A class k, with probability proportional to exp(ηₖ). The first class has η = 0.
     Softmax,
+    /// Successes out of trials, each with the probability 1 / (1 + exp(-η)).
+    Binomial,
+    /// An ordered class, with P(y ≤ k) = 1 / (1 + exp(η - `cut[k]`)) and no intercept.
+    Ordinal,
+    /// η plus `sigma` times Student's t with `nu` degrees of freedom.
+    StudentT,
+    /// A positive number with mean μ = exp(η) and variance μ² / `shape`.
+    Gamma,
+    /// A positive number, perhaps censored, whose logarithm is normal about η with the sd `sigma`.
+    Lognormal,
+    /// A time, perhaps censored, with P(Y > y) = exp(-(y / exp(η))^`shape`).
+    Weibull,
 }
 
-/// Each family with its name, the kind of its response, the name of any positive parameter that follows the
+/// Each family with its name, the kind of its response, the names of any positive parameters that follow the
 /// coefficients, and its rules.
 type Row = (
     Family,
     &'static str,
     Response,
-    Option<&'static str>,
+    &'static [&'static str],
     &'static dyn Rules,
 );
 
 #[rustfmt::skip]
-const TABLE: [Row; 5] = [
-    (Family::Logistic, "logistic", Response::Event, None, &logistic::Logistic),
-    (Family::Linear, "linear", Response::Number, Some("sigma"), &linear::Linear),
-    (Family::Poisson, "poisson", Response::Count, None, &poisson::Poisson),
-    (Family::NegativeBinomial, "negative-binomial", Response::Count, Some("dispersion"), &negative_binomial::NegativeBinomial),
-    (Family::Softmax, "softmax", Response::Class, None, &softmax::Softmax),
+const TABLE: [Row; 11] = [
+    (Family::Logistic, "logistic", Response::Event, &[], &logistic::Logistic),
+    (Family::Linear, "linear", Response::Number, &["sigma"], &linear::Linear),
+    (Family::Poisson, "poisson", Response::Count, &[], &poisson::Poisson),
+    (Family::NegativeBinomial, "negative-binomial", Response::Count, &["dispersion"], &negative_binomial::NegativeBinomial),
+    (Family::Softmax, "softmax", Response::Class, &[], &softmax::Softmax),
+    (Family::Binomial, "binomial", Response::Successes, &[], &binomial::Binomial),
+    (Family::Ordinal, "ordinal", Response::Rank, &[], &ordinal::Ordinal),
+    (Family::StudentT, "student-t", Response::Number, &["sigma", "nu"], &student::StudentT),
+    (Family::Gamma, "gamma", Response::Positive, &["shape"], &positive::Gamma),
+    (Family::Lognormal, "lognormal", Response::Positive, &["sigma"], &positive::Lognormal),
+    (Family::Weibull, "weibull", Response::Positive, &["shape"], &positive::Weibull),
 ];
 
 /// What a family's response is.
@@ -61,6 +86,12 @@ pub enum Response {
     Number,
     /// A whole number from 0, which may have an exposure.
     Count,
+    /// The successes in each row's trials, or their share.
+    Successes,
+    /// One of several values that have an order.
+    Rank,
+    /// A positive number.
+    Positive,
 }
 
 impl Family {
@@ -86,8 +117,8 @@ impl Family {
         self.row().2
     }
 
-    /// The name of the positive parameter that follows the coefficients, if there is one.
-    pub(crate) fn extra(self) -> Option<&'static str> {
+    /// The names of the positive parameters that follow the coefficients.
+    pub(crate) fn extras(self) -> &'static [&'static str] {
         self.row().3
     }
 
@@ -100,7 +131,15 @@ impl Family {
     }
 
     pub(crate) fn has_classes(self) -> bool {
-        matches!(self.response(), Response::Event | Response::Class)
+        matches!(
+            self.response(),
+            Response::Event | Response::Class | Response::Rank
+        )
+    }
+
+    /// Whether its times may be censored.
+    pub(crate) fn is_censored(self) -> bool {
+        self.response() == Response::Positive && self.rules().censors()
     }
 }
 
@@ -131,14 +170,46 @@ pub(crate) trait Rules: Sync {
     /// The likelihood, for so many `classes` and with `extra` as the prior of any extra parameter.
     fn likelihood(&self, classes: usize, extra: LogNormal) -> AnyLikelihood;
 
+    /// The same, in the form that suits a fit to `observations` best.
+    fn likelihood_of(
+        &self,
+        observations: &Observations,
+        classes: usize,
+        extra: LogNormal,
+    ) -> AnyLikelihood {
+        let _ = observations;
+        self.likelihood(classes, extra)
+    }
+
+    /// The default prior of the extra parameter at `place`, if that of the `first` is as given.
+    fn extra_prior(&self, place: usize, first: LogNormal) -> LogNormal {
+        let _ = place;
+        first
+    }
+
+    /// Whether the likelihood takes a negative response for a censored one.
+    fn censors(&self) -> bool {
+        false
+    }
+
+    /// What the exponential of a coefficient is, if it means something.
+    fn ratio(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The check of the variance, if the mean fixes that.
+    fn dispersion(&self) -> Option<Dispersion> {
+        None
+    }
+
     /// Where the linear predictor lies, or what is wrong with the response.
     fn locate(&self, observations: &Observations, intercept: bool) -> Result<Location, String>;
 
     /// One row's prediction, from `eta` as linear predictors by draws. There is none if it overflows.
-    fn predict(&self, eta: ArrayView2<'_, f64>, noise: &Noise) -> Option<Prediction>;
+    fn predict(&self, eta: ArrayView2<'_, f64>, noise: &Noise, trials: f64) -> Option<Prediction>;
 
-    /// For a response that is a number, its expectation given the linear predictor.
-    fn mean(&self, eta: f64) -> Option<f64>;
+    /// For a response that is a number, its expectation given the linear predictor and the first extra parameter.
+    fn mean(&self, eta: f64, extra: f64) -> Option<f64>;
 
     /// The exact sampler, if the coefficients can be integrated out.
     fn collapse(&self, model: &Glm, extra: LogNormal) -> Option<Result<Collapsed, models::Error>> {
@@ -154,13 +225,12 @@ pub(crate) trait Rules: Sync {
         mode: &[f64],
         root: &Array2<f64>,
     ) -> Option<Problem> {
-        let _ = (model, names, mode, root);
-        None
+        self.dispersion()?.check(model, names, mode, root)
     }
 
-    /// What a reader should know of the `draws` of the extra parameter.
-    fn remark(&self, draws: &[f64]) -> Option<String> {
-        let _ = draws;
+    /// What a reader should know of the `draws` of the extra parameter `name`.
+    fn remark(&self, name: &str, draws: &[f64]) -> Option<String> {
+        let _ = (name, draws);
         None
     }
 }
@@ -170,4 +240,10 @@ pub(crate) fn total(observations: &Observations, term: impl Fn(usize) -> f64) ->
     (0..observations.responses.len())
         .map(|row| observations.weight(row) * term(row))
         .sum()
+}
+
+fn mean_offset(observations: &Observations) -> f64 {
+    let sum =
+        |_| total(observations, |row| observations.offset(row)) / total(observations, |_| 1.0);
+    observations.offsets.as_ref().map_or(0.0, sum)
 }

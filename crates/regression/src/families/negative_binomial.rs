@@ -21,18 +21,22 @@ impl Rules for NegativeBinomial {
         counts::locate(observations, intercept)
     }
 
-    fn predict(&self, eta: ArrayView2<'_, f64>, noise: &Noise) -> Option<Prediction> {
+    fn predict(&self, eta: ArrayView2<'_, f64>, noise: &Noise, _: f64) -> Option<Prediction> {
         counts::predict(eta, noise, |draw, rng| {
-            let dispersion = noise.extra[draw];
+            let dispersion = noise.extras[[0, draw]];
             Some(Gamma::new(dispersion, 1.0).ok()?.sample(rng) / dispersion)
         })
     }
 
-    fn mean(&self, eta: f64) -> Option<f64> {
+    fn ratio(&self) -> Option<&'static str> {
+        Some("rate ratio")
+    }
+
+    fn mean(&self, eta: f64, _: f64) -> Option<f64> {
         Some(eta.exp())
     }
 
-    fn remark(&self, draws: &[f64]) -> Option<String> {
+    fn remark(&self, _: &str, draws: &[f64]) -> Option<String> {
         (aview1(draws).ln().std(0.0) > OPEN_ENDED).then(|| {
             "The counts could be Poisson: the data bound \"dispersion\" only from below, and its prior decides the rest.".into()
         })

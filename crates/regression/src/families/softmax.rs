@@ -4,7 +4,7 @@ use models::{AnyLikelihood, LogNormal, Observations};
 use ndarray::{Array2, ArrayView2, Axis};
 
 use super::{Location, Rules};
-use crate::predictive::{Expected, Noise, Prediction};
+use crate::predictive::{Noise, Prediction};
 
 pub(super) struct Softmax;
 
@@ -17,26 +17,21 @@ impl Rules for Softmax {
         Ok(Location::LOGARITHMIC)
     }
 
-    fn predict(&self, eta: ArrayView2<'_, f64>, _: &Noise) -> Option<Prediction> {
+    fn predict(&self, eta: ArrayView2<'_, f64>, _: &Noise, _: f64) -> Option<Prediction> {
         // The first class has η = 0.
         let top = eta.fold_axis(Axis(0), 0.0, |top: &f64, &eta| top.max(eta));
         let mut odds = Array2::from_shape_fn((eta.nrows() + 1, eta.ncols()), |(class, draw)| {
             (class.checked_sub(1).map_or(0.0, |row| eta[[row, draw]]) - top[draw]).exp()
         });
         odds /= &odds.sum_axis(Axis(0));
-        let probabilities: Vec<_> = odds
-            .outer_iter()
-            .map(|p| Expected::of(p.to_vec()))
-            .collect::<Option<_>>()?;
-        let likeliest = (0..probabilities.len())
-            .max_by(|&a, &b| probabilities[a].mean.total_cmp(&probabilities[b].mean))?;
-        Some(Prediction::Classes {
-            probabilities,
-            likeliest,
-        })
+        Prediction::of_classes(&odds)
     }
 
-    fn mean(&self, _: f64) -> Option<f64> {
+    fn ratio(&self) -> Option<&'static str> {
+        Some("odds ratio")
+    }
+
+    fn mean(&self, _: f64, _: f64) -> Option<f64> {
         None
     }
 }

@@ -2,11 +2,11 @@
 
 mod basis;
 mod sample;
+mod stated;
 
 use std::ops::Range;
 
-use langevin::Laplace;
-use models::{At, ColumnSummary, Glm, LogNormal, Prior, PriorBlock};
+use models::{At, ColumnSummary, Glm, LogNormal, Prior, PriorBlock, PriorLaw};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ use crate::families::Location;
 use crate::{Encoding, Error, Response, Spec};
 pub(crate) use basis::Bulk;
 pub(crate) use sample::Sample;
+pub(crate) use stated::Laws;
 
 /// The default sd, in large effects. On a log scale it allows ratios of a hundred, and still bounds separated data.
 pub(crate) const DEFAULT_SD: f64 = 2.5;
@@ -99,6 +100,7 @@ pub(crate) fn invariant(
         first_mean: (location.centre - location.origin) / location.unit,
         blocks: std::iter::successors(Some(block(0)), next).collect(),
         classes_alike: encoding.family.response() == Response::Class,
+        stated: Default::default(),
     }
 }
 
@@ -132,11 +134,11 @@ pub(crate) fn effects(model: &Glm, theta: &[f64], root: &Array2<f64>) -> Vec<Vec
 /// The prior of `model` with each block that holds back a large effect made as wide as that effect, if there is
 /// such a block.
 ///
-/// An effect counts by the size that the data vouch for: two sds less than at the `mode`. So a separated one, whose
+/// An effect counts by the size that the data vouch for: two sds less than at the `mode`, where the covariance is `root` `root`ᵀ. So a separated one, whose
 /// sd grows with the prior's, soon stops widening it.
-pub(crate) fn widened(model: &Glm, mode: &Laplace) -> Option<Prior> {
+pub(crate) fn widened(model: &Glm, mode: &[f64], root: &Array2<f64>) -> Option<Prior> {
     let mut prior = model.prior().clone();
-    let effects = effects(model, &mode.mode, &mode.metric.factor(mode.mode.len()));
+    let effects = effects(model, mode, root);
     for (block, effects) in prior.blocks.iter_mut().zip(effects) {
         let held_back = effects
             .into_iter()
@@ -153,8 +155,7 @@ pub(crate) fn widened(model: &Glm, mode: &Laplace) -> Option<Prior> {
 }
 
 /// The priors in words. `shift` was taken from the responses.
-pub(crate) fn describe(spec: &Spec, location: Location, shift: f64) -> String {
-    let short = |number: f64| format!("{number:.3e}").parse().unwrap_or(number);
+pub(crate) fn describe(spec: &Spec, laws: &Laws, location: Location, shift: f64) -> String {
     let about = |centre: f64| match centre + shift {
         0.0 => String::new(),
         centre => format!(" (the intercept's about {:?})", short(centre)),
@@ -172,11 +173,42 @@ pub(crate) fn describe(spec: &Spec, location: Location, shift: f64) -> String {
             about(location.centre)
         ),
     };
-    let extra = spec.family.extra().map_or(String::new(), |name| {
-        format!(
-            "; {name} is log-normal with median {:?} and log sd {LOG_SCALE_SD}",
-            short(location.unit)
-        )
-    });
-    format!("Prior: {coefficients}{extra}.")
+    let mut parts = vec![coefficients];
+    let first = of_extra(location).ok();
+    let is_ordinal = spec.family.response() == Response::Rank;
+    let gaps = is_ordinal.then_some(&"each gap between cuts");
+    for (place, name) in spec
+        .family
+        .extras()
+        .iter()
+        .chain(gaps)
+        .enumerate()
+        .filter(|each| laws.get(each.1).is_none())
+    {
+        if let Some(PriorLaw::Lognormal(mean, sd)) =
+            first.map(|first| spec.family.rules().extra_prior(place, first).law())
+        {
+            parts.push(format!(
+                "{name} is log-normal with median {:?} and log sd {sd}",
+                short(mean.exp())
+            ));
+        }
+    }
+    let stated = Vec::from_iter(
+        spec.priors
+            .iter()
+            .map(|(name, law)| format!("{name} ~ {law}")),
+    );
+    parts.extend((!stated.is_empty()).then(|| format!("but as given, {}", stated.join(", "))));
+    let words = format!("Prior: {}.", parts.join("; "));
+    if is_ordinal {
+        words.replace("the intercept's", "minus the middle cut's")
+    } else {
+        words
+    }
+}
+
+/// `number` to four digits.
+pub(crate) fn short(number: f64) -> f64 {
+    format!("{number:.3e}").parse().unwrap_or(number)
 }

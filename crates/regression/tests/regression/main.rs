@@ -6,6 +6,8 @@ mod conditioning;
 mod counts;
 mod encoding;
 mod families;
+mod formulas;
+mod library;
 mod linear;
 mod misfit;
 mod posterior;
