@@ -4,8 +4,6 @@
 //! such states are lumped, which gives a smaller chain of the same kind, until one is small enough to eliminate. No lump
 //! spans a weak link, so the balance between weakly joined parts is settled by that elimination.
 
-use ndarray::Array1;
-
 use super::dense::Dense;
 use super::fronts::Fronts;
 use super::moves::Moves;
@@ -22,8 +20,8 @@ const LUMP: usize = 8;
 const WEIGHT_SWEEPS: usize = 4;
 /// What starts from each state in those sweeps, which keeps every weight positive.
 const WEIGHT_FLOOR: f64 = 1e-6;
-/// The weights have settled once the logarithms of their changes spread by less than this. Most do in a few rounds.
-const SETTLED: f64 = 0.3;
+/// The weights have settled once they change within lumps by less than this share. Most do in a few rounds.
+const SETTLED: f64 = 0.01;
 const MAX_ROUNDS: usize = 20;
 /// No iteration copes with so many visits, and more might overflow.
 const MAX_VISITS: f64 = 1e50;
@@ -53,6 +51,20 @@ pub(super) struct Lumping {
     next: Correction,
 }
 
+impl Lumping {
+    /// How far `visits` are from the weights, as the root mean square of the logarithms of their ratios. A factor that is
+    /// common to a lump does not count, since the correction supplies it.
+    fn change_within(&self, visits: &[f64]) -> f64 {
+        let mut firsts = vec![None; self.coarse.len()];
+        let mut squares = 0.0;
+        for ((&lump, weight), count) in self.lumps.iter().zip(&self.weights).zip(visits) {
+            let change = (count / weight).ln();
+            squares += (change - *firsts[lump as usize].get_or_insert(change)).powi(2);
+        }
+        (squares / visits.len() as f64).sqrt()
+    }
+}
+
 impl Correction {
     /// Lumps with wrong weights can flatten a barrier between two wells. So they are made again from the visits that they
     /// give, until those settle.
@@ -65,8 +77,7 @@ impl Correction {
             let Self::Lumped(lumping) = &correction else {
                 return correction;
             };
-            let ratios = visits.iter().zip(&lumping.weights);
-            let change = Array1::from_iter(ratios.map(|(new, old)| (new / old).ln())).std(0.0);
+            let change = lumping.change_within(&visits);
             tracing::debug!(rounds, change, "weighted the lumps");
             let fits = visits.iter().all(|&count| count < MAX_VISITS);
             if change < SETTLED || rounds == MAX_ROUNDS || !fits {
