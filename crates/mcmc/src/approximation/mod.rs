@@ -98,13 +98,16 @@ impl Approximation {
         Some(Self::of(modes.iter().map(part).collect()))
     }
 
-    /// Adds those of `modes` that this mixture would seldom propose.
+    /// Whether it would seldom propose `mode`, as that is at the inverse temperature `beta`.
+    fn lacks(&self, mode: &Mode, beta: f64) -> bool {
+        let alone = Self::of(vec![(1.0, mode.shape.widened(beta.sqrt().recip()))]);
+        self.log_density(&mode.shape.mean) < alone.heights[0] - 4.0 - 0.1 * self.degrees()
+    }
+
+    /// Adds those of `modes` that it lacks.
     pub(crate) fn with_modes(self, modes: &[Mode], beta: f64) -> Self {
-        let is_lacking = |mode: &&Mode| {
-            let alone = Self::of(vec![(1.0, mode.shape.widened(beta.sqrt().recip()))]);
-            self.log_density(&mode.shape.mean) < alone.heights[0] - 4.0 - 0.1 * self.degrees()
-        };
-        let lacking: Vec<Mode> = modes.iter().filter(is_lacking).cloned().collect();
+        let lacking = modes.iter().filter(|mode| self.lacks(mode, beta));
+        let lacking: Vec<Mode> = lacking.cloned().collect();
         let Some(added) = Self::of_modes(&lacking, beta) else {
             return self;
         };

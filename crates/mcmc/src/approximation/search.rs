@@ -18,7 +18,7 @@ const CANDIDATES: usize = 6;
 const WAYPOINTS: [f64; 5] = [0.02, 0.1, 0.25, 0.5, 0.75];
 /// A mode with less than e to minus this of the heaviest's mass is left out.
 const NEGLIGIBLE: f64 = 15.0;
-const MOST_MODES: usize = 24;
+const MOST_MODES: usize = 48;
 /// The ratio of neighbouring shells' radii. A basin is deeper than that unless it is too small to hit anyway.
 const SHELL_RATIO: f64 = 1.25;
 
@@ -75,9 +75,13 @@ impl<'a> Search<'a> {
     pub(crate) const MOST_COORDINATES: usize = 64;
 
     pub(crate) fn new(target: &'a dyn Fn(&[f64]) -> f64) -> Self {
+        Self::knowing(target, Vec::new())
+    }
+
+    pub(crate) fn knowing(target: &'a dyn Fn(&[f64]) -> f64, modes: Vec<Mode>) -> Self {
         Self {
             target,
-            modes: Vec::new(),
+            modes,
             scales: Vec::new(),
         }
     }
@@ -122,6 +126,18 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// As [`among`](Self::among), for independent points, which are too many to compare with each other.
+    pub(crate) fn among_probes(&mut self, mut points: Vec<(&[f64], f64)>, mut climbs: usize) {
+        points.retain(|point| point.1.is_finite());
+        if points.len() < 8 || self.modes.is_empty() {
+            return;
+        }
+        self.scales = (0..points[0].0.len()).map(|j| spread(&points, j)).collect();
+        for place in foremost(points.iter().map(|&point| self.surprise(point))) {
+            self.offer(points[place], &mut climbs);
+        }
+    }
+
     /// Tries the mirror images of the known modes, since a sign is often not identified.
     pub(crate) fn mirrors(&mut self, mut climbs: usize) {
         for mode in self.modes() {
@@ -130,7 +146,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Spreads `probes` over shells about the heaviest mode, out to `reach` times its typical radius, and climbs from
+    /// Spreads `probes` over shells about the heaviest mode, from its typical radius out to `reach` sds, and climbs from
     /// up to `climbs` of the most surprising.
     pub(crate) fn around(
         &mut self,
@@ -142,7 +158,8 @@ impl<'a> Search<'a> {
         let Some(centre) = self.modes().into_iter().next().map(|mode| mode.shape) else {
             return;
         };
-        let shells = (reach.ln() / SHELL_RATIO.ln()).ceil().max(1.0) as usize;
+        let typical = (centre.mean.len() as f64).sqrt();
+        let shells = ((reach / typical).ln() / SHELL_RATIO.ln()).ceil().max(1.0) as usize;
         let mut x = centre.mean.clone();
         let mut found = Vec::new();
         for shell in 1..=shells {
@@ -215,8 +232,12 @@ impl<'a> Search<'a> {
 /// The interquartile range of coordinate `j`, or 1 if there is none.
 fn spread(points: &[(&[f64], f64)], j: usize) -> f64 {
     let mut values: Vec<f64> = points.iter().map(|point| point.0[j]).collect();
-    values.sort_unstable_by(f64::total_cmp);
-    let range = values[values.len() * 3 / 4] - values[values.len() / 4];
+    let mut quartile = |k: usize| {
+        *values
+            .select_nth_unstable_by(points.len() * k / 4, f64::total_cmp)
+            .1
+    };
+    let range = quartile(3) - quartile(1);
     if range.is_normal() { range } else { 1.0 }
 }
 

@@ -1,5 +1,6 @@
 //! Tempered sequential Monte Carlo: from the prior to the posterior and its evidence, with or without gradients.
 
+mod comb;
 mod moves;
 mod path;
 mod population;
@@ -38,7 +39,8 @@ const HIDDEN: f64 = 4.0;
 ///
 /// 1. Two independent runs take particles from the prior to the posterior. Each temperature keeps half the effective
 ///    sample. Moves follow a mixture fitted to the particles, by Hamiltonian trajectories if there is a gradient, until
-///    the particles have forgotten their places. Climbs from outlying particles find modes too narrow to hold any.
+///    the particles have forgotten their places. Climbs from outlying particles, and from the most surprising of many
+///    single probes, find modes too narrow to hold any.
 /// 2. Twenty or more independent repeats, with temperatures and moves fixed beforehand, each give an unbiased Z, and
 ///    their spread gives the error. They begin at the fitted mixture if it covers the posterior, or else at the prior.
 /// 3. Unless two of the first runs reached most of that mass by themselves, more and larger ones follow. If that does
@@ -79,6 +81,8 @@ pub struct Explored {
     pub particles: Array2<f64>,
     /// The mixture that was fitted to them.
     pub approximation: Approximation,
+    /// The separate peaks that were found to hold any mass. Beyond 64 coordinates none is looked for.
+    pub modes: usize,
     /// The temperatures that the first run from the prior took.
     pub temperatures: usize,
     /// The evaluations of the likelihood that gave NaN or +∞, and so were taken as impossible.
@@ -151,7 +155,7 @@ impl Smc {
             tally: &tally,
         };
         let (mut rng, mut scouts) = (Stream::substream(self.seed, 0, 5), Vec::new());
-        let mut outcome = Err(EvidenceError::Stalled);
+        let (mut modes, mut outcome) = (Vec::new(), Err(EvidenceError::Stalled));
         for round in 0..ROUNDS {
             let streams: Vec<Stream> = (0..SCOUTS).map(|_| offspring(&mut rng)).collect();
             let runs = streams
@@ -166,7 +170,7 @@ impl Smc {
             if scouts.is_empty() {
                 continue;
             }
-            let found = self.measure(path, &scouts, count << round, &mut rng)?;
+            let found = self.measure(path, &scouts, &mut modes, count << round, &mut rng)?;
             let is_sure = found.evidence.doubts.is_empty();
             tracing::info!(round, evidence = %found.evidence, "sequential Monte Carlo");
             outcome = Ok(found);
@@ -182,10 +186,12 @@ impl Smc {
         &self,
         path: Path<'_>,
         scouts: &[Scout<'_>],
+        modes: &mut Vec<Mode>,
         count: usize,
         rng: &mut Stream,
     ) -> Result<Explored, EvidenceError> {
-        let modes = Mode::sift(scouts.iter().flat_map(|own| own.modes.clone()).collect());
+        modes.extend(scouts.iter().flat_map(|own| own.modes.clone()));
+        *modes = Mode::sift(std::mem::take(modes));
         let by_mass =
             |a: &&Scout<'_>, b: &&Scout<'_>| a.population.log_z.total_cmp(&b.population.log_z);
         let best = scouts
@@ -196,13 +202,14 @@ impl Smc {
         let kept: Vec<_> =
             (populations.filter(|own| own.log_z > best.population.log_z - ASTRAY)).collect();
         let mut pool = Population::pool(&kept, 2 * count, offspring(rng));
+        let is_still_finding = comb::comb(path, &scouts[scouts.len() - 1], &pool, modes, rng);
         for _ in 0..SETTLINGS {
-            pool.rejuvenate(&modes)?;
+            pool.rejuvenate(modes)?;
         }
         let approximation = Approximation::fit(pool.points()).ok_or(EvidenceError::Stalled)?;
-        let approximation = approximation.with_modes(&modes, 1.0);
+        let approximation = approximation.with_modes(modes, 1.0);
         // Particles that the mixture was fitted to would flatter it.
-        pool.rejuvenate(&modes)?;
+        pool.rejuvenate(modes)?;
 
         let shortcut = Path {
             reference: Some(&approximation),
@@ -220,11 +227,12 @@ impl Smc {
             None => self.average(path, best, count / 4, rng),
         };
 
-        if scouts
-            .iter()
-            .filter(|own| own.reached(evidence.log_evidence))
-            .count()
-            < SCOUTS
+        if is_still_finding
+            || scouts
+                .iter()
+                .filter(|own| own.reached(evidence.log_evidence))
+                .count()
+                < SCOUTS
         {
             evidence.doubts.push(Doubt::Unexplored);
         }
@@ -239,6 +247,7 @@ impl Smc {
             evidence,
             particles: pool.points().to_owned(),
             approximation,
+            modes: modes.len(),
             temperatures: scouts[0].stages.len(),
             invalid_evaluations: path.tally.invalid.load(Relaxed),
         })

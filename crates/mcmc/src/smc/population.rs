@@ -27,6 +27,12 @@ pub(super) struct Stage {
     sweeps: usize,
 }
 
+impl Stage {
+    pub(super) fn guide(&self) -> &Approximation {
+        &self.guides[0]
+    }
+}
+
 pub(super) struct Population<'a> {
     path: Path<'a>,
     dimension: usize,

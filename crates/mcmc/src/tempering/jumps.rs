@@ -18,8 +18,8 @@ const BANDS: usize = 4;
 const CLIMBS: usize = 8;
 /// Unless told, the search may probe this many times for each step that the rungs take in warm-up, and no more than
 /// `MOST_PROBES` times.
-const PROBES_PER_STEP: u64 = 10;
-const MOST_PROBES: u64 = 200_000;
+const PROBES_PER_STEP: u64 = 20;
+const MOST_PROBES: u64 = 400_000;
 
 /// The states that warm-up has noted, and then the modes that were found from them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -83,7 +83,9 @@ impl Jumps {
         let steps = at.total.saturating_mul(bounds.rungs as u64);
         let probes =
             (bounds.probes).unwrap_or(steps.saturating_mul(PROBES_PER_STEP).min(MOST_PROBES));
-        search.around(probes as usize, bounds.hottest.sqrt(), CLIMBS, rng);
+        // At so many sds, a normal has fallen by as much as the hottest rung flattens.
+        let reach = (2.0 * bounds.hottest).sqrt();
+        search.around(probes as usize, reach, CLIMBS, rng);
         let modes = search.modes();
         self.guide = Approximation::of_modes(&modes, 1.0).filter(|_| modes.len() > 1);
         (self.has_searched, self.found) = (true, modes.len());

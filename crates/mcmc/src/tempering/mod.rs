@@ -124,8 +124,8 @@ impl<T: ?Sized, K, S: ?Sized> Tempering<T, K, S> {
         Self { hottest, ..self }
     }
 
-    /// Sets the points that each chain tries in its search for narrow modes. By default they are ten for each step
-    /// of each rung in warm-up, up to 200,000. A mode r times as narrow as the widest, in d dimensions, takes about
+    /// Sets the points that each chain tries in its search for narrow modes. By default they are twenty for each step
+    /// of each rung in warm-up, up to 400,000. A mode r times as narrow as the widest, in d dimensions, takes about
     /// 300 r^(d - 1) of them.
     pub fn probes(self, probes: u64) -> Self {
         Self {
