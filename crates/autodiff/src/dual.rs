@@ -1,14 +1,16 @@
 //! One number, and how it depends on the inputs.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::f64::consts::{FRAC_2_SQRT_PI, TAU};
+use std::hint::select_unpredictable;
 use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
 use mc_core::special::{logistic, normal_cdf};
 
 use crate::special;
-use crate::tape::join;
+use crate::tape::{Place, join, used_on_another_thread};
 
 /// A number whose derivatives are followed. It mixes with `f64`, and with references to either, on both sides of an
 /// operator, and compares by value. `Dual::from` makes a constant.
@@ -16,11 +18,9 @@ use crate::tape::join;
 #[derive(Clone, Copy, Debug)]
 pub struct Dual {
     pub(crate) value: f64,
-    /// Its derivative by the number in `slot`.
+    /// Its derivative by the number at `place`.
     pub(crate) scale: f64,
-    /// 0 for a constant.
-    pub(crate) slot: u32,
-    pub(crate) tape: u32,
+    pub(crate) place: Place,
 }
 
 macro_rules! functions {
@@ -64,7 +64,7 @@ impl Dual {
     /// Whether it depends on no input.
     #[inline]
     pub fn is_constant(self) -> bool {
-        self.slot == 0
+        self.place == Place::CONSTANT
     }
 
     /// Applies a function of your own, given its `value` and `slope` at [`self.value()`](Self::value).
@@ -99,25 +99,15 @@ impl Dual {
 
     #[inline(always)]
     fn join(value: f64, a: Self, by_a: f64, b: Self, by_b: f64) -> Self {
-        if b.slot == 0 {
-            return a.chain(value, by_a);
-        }
-        if a.slot == 0 {
-            return b.chain(value, by_b);
-        }
-        let slot = join(
-            a.slot,
-            b.slot,
-            a.scale * by_a,
-            b.scale * by_b,
-            a.tape,
-            b.tape,
-        );
-        Self {
-            value,
-            scale: 1.0,
-            slot,
-            tape: a.tape,
+        match join([a.place, b.place], [a.scale * by_a, b.scale * by_b]) {
+            Some(place) => Self {
+                value,
+                scale: 1.0,
+                place,
+            },
+            None if b.is_constant() => a.chain(value, by_a),
+            None if a.is_constant() => b.chain(value, by_b),
+            None => used_on_another_thread(),
         }
     }
 
@@ -175,20 +165,34 @@ impl Dual {
     /// ln(exp `self` + exp `other`) without overflow, as mixtures need.
     #[inline]
     pub fn ln_add_exp(self, other: Self) -> Self {
-        if self == f64::NEG_INFINITY || other == f64::NEG_INFINITY {
-            return if self == f64::NEG_INFINITY {
-                other
+        Self::ln_sum_exp([self, other])
+    }
+
+    /// ln Σ exp over a few `terms`, without overflow, as the forward pass of a hidden Markov model needs. For many, see
+    /// [`Array::ln_sum_exp`](crate::Array::ln_sum_exp).
+    #[inline]
+    pub fn ln_sum_exp<const N: usize>(terms: [Self; N]) -> Self {
+        let top = (terms.iter()).fold(f64::NEG_INFINITY, |top, term| {
+            if term.value > top { term.value } else { top }
+        });
+        if !top.is_finite() {
+            return if terms.iter().any(|term| term.value.is_nan()) {
+                f64::NAN
             } else {
-                self
-            };
+                top
+            }
+            .into();
         }
-        // Which is the larger cannot be predicted, so nothing here branches on it.
-        let gap = self.value - other.value;
-        let odds = (-gap.abs()).exp();
-        let (sum, share) = (1.0 + odds, (1.0 + odds).recip());
-        let value = self.value.max(other.value) + (sum.ln() + (odds - (sum - 1.0)) * share);
-        let (shares, behind) = ([share, odds * share], usize::from(gap < 0.0));
-        Self::join(value, self, shares[behind], other, shares[1 - behind])
+        let odds = terms.map(|term| (term.value - top).exp());
+        // The odds below 1 are summed apart, so that what the whole sum loses of them can be put back.
+        let (mut small, mut ones) = (0.0, 0.0);
+        for odds in odds {
+            small += select_unpredictable(odds == 1.0, 0.0, odds);
+            ones += f64::from(odds == 1.0);
+        }
+        let (sum, share) = (ones + small, (ones + small).recip());
+        let value = top + (sum.ln() + (small - (sum - ones)) * share);
+        Self::chain_all(value, (0..N).map(|k| (terms[k], odds[k] * share)))
     }
 
     /// ln Γ(`self`), for a positive number.
@@ -225,8 +229,7 @@ impl From<f64> for Dual {
         Self {
             value,
             scale: 0.0,
-            slot: 0,
-            tape: 0,
+            place: Place::CONSTANT,
         }
     }
 }
@@ -257,8 +260,25 @@ macro_rules! operator {
                 Self::join($y, self, by_a, other, by_b)
             }
         }
-        operator!(@mixed $Trait $method: Dual, f64; Dual, &f64; Dual, &Dual; &Dual, Dual; &Dual, &Dual; &Dual, f64;
-            &Dual, &f64; f64, Dual; f64, &Dual; &f64, Dual; &f64, &Dual);
+        impl $Trait<f64> for Dual {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, $b: f64) -> Self {
+                let $a = self.value;
+                let $y = $a.$method($b);
+                self.chain($y, $slopes.0)
+            }
+        }
+        impl $Trait<Dual> for f64 {
+            type Output = Dual;
+            #[inline(always)]
+            fn $method(self, other: Dual) -> Dual {
+                let ($a, $b) = (self, other.value);
+                let $y = $a.$method($b);
+                other.chain($y, $slopes.1)
+            }
+        }
+        operator!(@references $Trait $method: Dual, Dual; Dual, f64; f64, Dual);
         impl<R> $Assign<R> for Dual
         where
             Self: $Trait<R, Output = Self>,
@@ -269,12 +289,15 @@ macro_rules! operator {
             }
         }
     };
-    (@mixed $Trait:ident $method:ident: $($Left:ty, $Right:ty);*) => {$(
+    (@references $Trait:ident $method:ident: $($Left:ty, $Right:ty);*) => {$(
+        operator!(@forward $Trait $method $Left, $Right: $Left, &$Right; &$Left, $Right; &$Left, &$Right);
+    )*};
+    (@forward $Trait:ident $method:ident $A:ty, $B:ty: $($Left:ty, $Right:ty);*) => {$(
         impl $Trait<$Right> for $Left {
             type Output = Dual;
             #[inline(always)]
             fn $method(self, other: $Right) -> Dual {
-                <Dual as $Trait>::$method(self.into(), other.into())
+                <$A as $Trait<$B>>::$method(*Borrow::<$A>::borrow(&self), *Borrow::<$B>::borrow(&other))
             }
         }
     )*};

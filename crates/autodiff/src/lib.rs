@@ -39,6 +39,6 @@ mod value;
 
 pub use array::{Array, Grid, Matrix, MatrixRows, Picks, Selection, array};
 pub use dual::Dual;
-pub use frame::{as_array, differentiate, evaluate, gradient, settle, tape_length};
+pub use frame::{Inputs, contribute, differentiate, evaluate, gradient, settle, tape_length};
 pub use tape::{note_mistake, take_mistake};
 pub use value::Value;

@@ -18,6 +18,9 @@ const LARGE: f64 = 8.0;
 pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     /// 2⁶⁰ lifts any subnormal number into the normal range.
     const LIFT: i32 = 60;
+    if Lanes::<S>::WIDTH == 1 {
+        return x.constant(x.sum().ln());
+    }
     let tiny = f64::MIN_POSITIVE;
     let log = x.if_below(tiny, x * 2_f64.powi(LIFT), x).ln();
     let log = x.if_below(tiny, log - f64::from(LIFT) * std::f64::consts::LN_2, log);
@@ -35,6 +38,64 @@ pub fn ln_1p<S: Simd>(x: Lanes<S>) -> Lanes<S> {
             .if_below(1.0, (x - (sum - 1.0)) / sum, x.constant(0.0))
 }
 
+/// A sum of logarithms in each lane, as the logarithm of a product whose exponent is kept apart.
+pub(crate) struct LogOfProduct<S: Simd> {
+    exponent: Lanes<S>,
+    mantissa: Lanes<S>,
+}
+
+impl<S: Simd> LogOfProduct<S> {
+    /// Mantissas are below 2, so this many cannot overflow.
+    const RUN: usize = 512;
+
+    #[inline(always)]
+    pub(crate) fn new(zero: Lanes<S>) -> Self {
+        Self {
+            exponent: zero,
+            mantissa: zero.constant(1.0),
+        }
+    }
+
+    /// Takes in the `count`th factor. One that is subnormal counts as 0.
+    #[inline(always)]
+    pub(crate) fn multiply(&mut self, factor: Lanes<S>, count: usize) {
+        let (exponent, mantissa) = factor.split();
+        let exponent = factor.if_below(
+            f64::MIN_POSITIVE,
+            factor.constant(f64::NEG_INFINITY),
+            exponent,
+        );
+        self.exponent = self.exponent + factor.if_below(f64::INFINITY, exponent, factor);
+        self.mantissa = self.mantissa * mantissa;
+        if count % Self::RUN == Self::RUN - 1 {
+            let (exponent, mantissa) = self.mantissa.split();
+            (self.exponent, self.mantissa) = (self.exponent + exponent, mantissa);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn total(self) -> Lanes<S> {
+        // The powers of two cancel first, as they do exactly.
+        let (exponent, mantissa) = self.mantissa.split();
+        (self.exponent + exponent) * std::f64::consts::LN_2 + mantissa.ln()
+    }
+}
+
+/// 1 + e^-|x|, and the logistic function of x and of -x.
+#[inline(always)]
+pub(crate) fn chances<S: Simd>(x: Lanes<S>) -> (Lanes<S>, [Lanes<S>; 2]) {
+    let odds = (-x.abs()).exp();
+    let larger = (odds + 1.0).recip();
+    let smaller = odds * larger;
+    (
+        odds + 1.0,
+        [
+            x.if_below(0.0, smaller, larger),
+            x.if_below(0.0, larger, smaller),
+        ],
+    )
+}
+
 /// `factor` × `log`, but 0 wherever the factor is, as in y ln p at y = 0.
 #[inline(always)]
 pub fn times<S: Simd>(factor: Lanes<S>, log: Lanes<S>) -> Lanes<S> {
@@ -43,11 +104,28 @@ pub fn times<S: Simd>(factor: Lanes<S>, log: Lanes<S>) -> Lanes<S> {
         .if_below(f64::MIN_POSITIVE, factor, factor * log)
 }
 
+/// 2 atanh s for s from 0 to ⅓, where 16 terms of its series leave less than the rounding.
+#[inline(always)]
+fn twice_atanh<S: Simd>(s: Lanes<S>) -> Lanes<S> {
+    const SERIES: [f64; 16] = {
+        let (mut series, mut k) = ([0.0; 16], 0);
+        while k < 16 {
+            series[k] = 2.0 / (2 * k + 1) as f64;
+            k += 1;
+        }
+        series
+    };
+    s * (s * s).polynomial(&SERIES)
+}
+
 /// ln(1 + eˣ) and ln(1 + e⁻ˣ), and then the logistic function of x and of -x. None overflows or loses a tail.
 #[inline(always)]
 pub fn softplus<S: Simd>(x: Lanes<S>) -> ([Lanes<S>; 2], [Lanes<S>; 2]) {
     let (zero, odds) = (x.constant(0.0), (-x.abs()).exp());
-    let (bend, larger) = (odds.ln_1p(), x.constant(1.0) / (odds + 1.0));
+    // ln(1 + u) = 2 atanh(u / (2 + u)), and one division serves that and the chances.
+    let (one_more, two_more) = (odds + 1.0, odds + 2.0);
+    let inverse = (one_more * two_more).recip();
+    let (bend, larger) = (twice_atanh(odds * one_more * inverse), two_more * inverse);
     let smaller = odds * larger;
     (
         [
@@ -59,6 +137,20 @@ pub fn softplus<S: Simd>(x: Lanes<S>) -> ([Lanes<S>; 2], [Lanes<S>; 2]) {
             x.if_below(0.0, larger, smaller),
         ],
     )
+}
+
+/// a - b, but not NaN where both are -∞.
+#[inline(always)]
+pub(crate) fn gap<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
+    a.if_below(f64::MIN, a.constant(f64::MIN), a) - b
+}
+
+/// ln(eᵃ + eᵇ), and its slopes by a and by b.
+#[inline(always)]
+pub fn ln_add_exp<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> (Lanes<S>, [Lanes<S>; 2]) {
+    let gap = gap(a, b);
+    let (logs, chances) = softplus(gap);
+    (gap.if_below(0.0, b + logs[0], a + logs[1]), chances)
 }
 
 /// ln Γ(x) less the leading terms of Stirling's formula at x + `lift`, and its derivative. In each lane the lift is 0

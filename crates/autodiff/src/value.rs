@@ -41,7 +41,7 @@ impl Value {
 
     /// Whether it depends on no input.
     #[inline]
-    pub fn is_constant(self) -> bool {
+    pub fn is_constant(&self) -> bool {
         match self {
             Self::One(number) => number.is_constant(),
             Self::Many(array) => array.is_constant(),
@@ -59,6 +59,7 @@ impl Value {
     }
 
     /// As an array, with one number repeated `len` times.
+    #[inline]
     pub fn spread(self, len: usize) -> Array {
         match self {
             Self::One(number) => Array::from_fn(len, |_| number),

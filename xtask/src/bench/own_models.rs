@@ -158,13 +158,7 @@ fn volatility(model: &mut Builder<'static>, rng: &mut Stream) -> Value {
     let first = model.scalar("first", normal(0.0, 1.0));
     let z = model.vector("z", DAYS - 1, normal(0.0, 1.0));
     model.observe("y", &y, move |x, rows| {
-        let shocks = Array::from_fn(DAYS, |t| {
-            if t == 0 {
-                x[first] / (1.0 - x[phi] * x[phi]).sqrt()
-            } else {
-                x[z][t - 1]
-            }
-        });
+        let shocks = array([x[first] / (1.0 - x[phi] * x[phi]).sqrt()]).followed_by(&x[z]);
         normal(
             0.0,
             (rows.of(shocks.autoregression(x[phi])) * (x[sigma] / 2.0) + x[mu] / 2.0).exp(),
@@ -208,15 +202,14 @@ fn predators(model: &mut Builder<'static>, rng: &mut Stream) -> Value {
             [0, 1, 2, 3].map(|k| STEP * x[rates][k]),
             [x[start][0], x[start][1]],
         );
-        let path = Array::from_fn(2 * STEPS, |k| {
-            if k % 2 == 0 {
-                now = [
-                    now[0] * (1.0 + a - b * now[1]),
-                    now[1] * (1.0 - c + d * now[0]),
-                ];
-            }
-            now[k % 2]
-        });
+        let step = |_| {
+            now = [
+                now[0] * (1.0 + a - b * now[1]),
+                now[1] * (1.0 - c + d * now[0]),
+            ];
+            now
+        };
+        let path: Array = (0..STEPS).flat_map(step).collect();
         lognormal(rows.of(path).ln(), x[sigma])
     });
     json!({"N": STEPS, "dt": STEP, "y": y})
@@ -242,14 +235,14 @@ fn hidden(model: &mut Builder<'static>, rng: &mut Stream) -> Value {
             .map(|from| array(&x[odds][3 * from..3 * from + 3]).softmax().ln())
             .map(|row| [0, 1, 2].map(|to| row.at(to)));
         let emissions = [0, 1, 2].map(|state| normal(x[mu][state], x[sigma]).terms((&y).into()));
-        let total = |terms: [Dual; 3]| terms[0].ln_add_exp(terms[1]).ln_add_exp(terms[2]);
         let mut forward = emissions.map(|all| all.at(0));
         for t in 1..y.len() {
             forward = [0, 1, 2].map(|to| {
-                total([0, 1, 2].map(|from| forward[from] + moves[from][to])) + emissions[to].at(t)
+                Dual::ln_sum_exp([0, 1, 2].map(|from| forward[from] + moves[from][to]))
+                    + emissions[to].at(t)
             });
         }
-        total(forward)
+        Dual::ln_sum_exp(forward)
     });
     data
 }

@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use crate::kernel::Slope::{Argument, Constant, Result};
-use crate::kernel::{Kernel, apply, kernel};
+use crate::kernel::{Kernel, apply, apply_to, kernel};
 use crate::{Array, Dual, Value, special};
 
 kernel!(Plus[2], slopes [Constant(1.0), Constant(1.0)], |[a, b]| (a + b, [a.constant(1.0); 2]));
@@ -39,15 +39,7 @@ kernel!(LnGamma[1], |[x]| {
     let (value, slope) = special::ln_gamma(x);
     (value, [slope])
 });
-kernel!(LnAddExp[2], |[a, b]| {
-    // Two equal infinities would leave a gap of NaN.
-    let gap = (a
-        .abs()
-        .if_below(f64::INFINITY, a, a.if_below(0.0, a.constant(f64::MIN), a)))
-        - b;
-    let (logs, chances) = special::softplus(gap);
-    (gap.if_below(0.0, b + logs[0], a + logs[1]), chances)
-});
+kernel!(LnAddExp[2], |[a, b]| special::ln_add_exp(a, b));
 
 fn unary(kernel: impl Kernel<1>, x: Array) -> Array {
     apply(kernel, [x.into()]).spread(x.len())
@@ -137,29 +129,35 @@ macro_rules! operator {
             #[inline]
             fn $method(self, other: R) -> Self {
                 // Not generic, so that each operator is compiled once, in this crate.
-                fn between(a: Value, b: Value) -> Value {
-                    apply($Kernel, [a, b])
+                fn between(a: &Value, b: &Value) -> Value {
+                    apply_to($Kernel, [a, b])
                 }
-                between(self, other.into())
+                between(&self, &other.into())
+            }
+        }
+        impl $Kernel {
+            /// For two arguments of which at least one is an array.
+            fn over_array(a: &Value, b: &Value) -> Array {
+                apply_to($Kernel, [a, b]).spread(1)
             }
         }
         impl<R: Into<Value>> $Trait<R> for Array {
             type Output = Self;
             #[inline]
             fn $method(self, other: R) -> Self {
-                Value::from(self).$method(other).spread(self.len())
+                $Kernel::over_array(&self.into(), &other.into())
             }
         }
-        operator!(@left $Trait $method: f64, Array; &f64, Array; Dual, Array; &Dual, Array; &[Dual], Array;
+        operator!(@left $Trait $method $Kernel: f64, Array; &f64, Array; Dual, Array; &Dual, Array; &[Dual], Array;
             &[f64], Array; Dual, &[Dual]; Dual, &[f64]; Dual, &Vec<f64>);
     };
-    (@left $Trait:ident $method:ident: $($Left:ty, $Right:ty);*) => {$(
+    (@left $Trait:ident $method:ident $Kernel:ident: $($Left:ty, $Right:ty);*) => {$(
         impl $Trait<$Right> for $Left {
             type Output = Array;
             #[inline]
             fn $method(self, other: $Right) -> Array {
                 let other = Array::from(other);
-                Value::from(self).$method(other).spread(other.len())
+                $Kernel::over_array(&self.into(), &other.into())
             }
         }
     )*};

@@ -87,36 +87,65 @@ impl Grid {
             )
             .entries;
         }
-        self.entries
-            .rearranged(self.rows(), |row| row * self.columns + index)
+        with_tape(|tape| {
+            let (input, rows) = (self.entries.start_on(tape) + index, self.rows());
+            let out = tape.reserve(rows);
+            let (earlier, own) = tape.values.split_at_mut(out);
+            for (row, value) in own[..rows].iter_mut().enumerate() {
+                *value = earlier[input + row * self.columns];
+            }
+            let sweep =
+                |_: &[f64], adjoints: &mut [f64], [out, input, rows, columns, ..]: [usize; 6]| {
+                    let (earlier, own) = adjoints.split_at_mut(out);
+                    for (row, adjoint) in own[..rows].iter().enumerate() {
+                        earlier[input + row * columns] += adjoint;
+                    }
+                };
+            if !self.entries.is_constant() {
+                tape.push(Op::Other(sweep, [out, input, rows, self.columns, 0, 0]));
+            }
+            Array::on(tape, out, rows, self.entries.is_constant())
+        })
     }
 
-    /// The matrix with column `index` replaced.
-    pub fn with_column(self, index: usize, column: Array) -> Self {
-        let (rows, columns) = (self.rows(), self.columns);
-        if index >= columns || column.len() != rows {
+    /// The matrix with these `columns`.
+    pub fn from_columns(columns: &[Array]) -> Self {
+        let (rows, count) = (
+            columns.first().map_or(0, |first| first.len()),
+            columns.len(),
+        );
+        if let Some(other) = columns.iter().find(|column| column.len() != rows) {
             return Self::mistaken(
-                format!(
-                    "{} numbers are no column {index} of {rows} rows and {columns} columns",
-                    column.len()
-                ),
+                format!("a column of {rows} numbers meets one of {}", other.len()),
                 rows,
-                columns,
+                count,
             );
         }
-        let (old, new) = with_tape(|tape| (self.entries.start_on(tape), column.start_on(tape)));
-        let constant = self.entries.is_constant() && column.is_constant();
-        let slot = |k: usize| {
-            if k % columns == index {
-                new + k / columns
-            } else {
-                old + k
+        let entries = with_tape(|tape| {
+            let first = tape.reserve(rows * count);
+            for (out, column) in (first..).zip(columns) {
+                let input = column.start_on(tape);
+                let (earlier, own) = tape.values.split_at_mut(out);
+                for (row, value) in earlier[input..][..rows].iter().enumerate() {
+                    own[row * count] = *value;
+                }
+                let sweep =
+                    |_: &[f64], adjoints: &mut [f64], [out, input, rows, count, ..]: [usize; 6]| {
+                        let (earlier, own) = adjoints.split_at_mut(out);
+                        for (row, sum) in earlier[input..][..rows].iter_mut().enumerate() {
+                            *sum += own[row * count];
+                        }
+                    };
+                tape.push(Op::Other(sweep, [out, input, rows, count, 0, 0]));
             }
-        };
-        Self {
-            entries: Array::of_slots(rows * columns, constant, slot),
-            columns,
-        }
+            Array::on(
+                tape,
+                first,
+                rows * count,
+                columns.iter().all(|column| column.is_constant()),
+            )
+        });
+        Self::new(entries, count)
     }
 
     /// The diagonal.

@@ -1,11 +1,12 @@
 //! A table of data times a vector that varies.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mc_core::simd::{self, Lanes, Simd, WithSimd};
 use ndarray::ArrayView2;
 
 use super::Selection;
+use super::panels::Panels;
 use crate::Array;
 use crate::tape::{LINE, Op, note_mistake, with_tape};
 
@@ -31,6 +32,8 @@ struct Entries {
     /// For a sparse matrix, where each row's entries begin and the last one's end, and each entry's column. A dense one
     /// has its rows end to end, and then a register of zeros.
     sparse: Option<(Vec<usize>, Vec<u32>)>,
+    /// A dense matrix laid out for whole ranges of rows, once one is wanted.
+    panels: OnceLock<Panels>,
     /// The first entry that is not finite or lies outside the matrix, in words.
     fault: Option<String>,
 }
@@ -64,6 +67,7 @@ impl Matrix {
             columns,
             values,
             sparse: None,
+            panels: OnceLock::new(),
             fault,
         }))
     }
@@ -106,6 +110,7 @@ impl Matrix {
             columns,
             values,
             sparse: Some((starts, places)),
+            panels: OnceLock::new(),
             fault,
         }))
     }
@@ -161,29 +166,41 @@ impl MatrixRows<'_> {
         if !self.rows.fits(entries.rows) {
             return Array::invalid(len);
         }
+        let panels = entries.panels_for(&self.rows);
         with_tape(|tape| {
             // A copy that ends in zeros lets a row's last register run into the next row.
             let (source, input) = (vector.start_on(tape), tape.reserve(vector.len()));
             tape.values
                 .copy_within(source..source + vector.len(), input);
             tape.values[input + vector.len()..][..LINE].fill(0.0);
+            tape.read += len * entries.values.len() / entries.rows.max(1);
+            let rows = panels.map_or(tape.indices.len(), |(_, first)| first);
             let product = Product {
                 matrix: self.matrix.clone(),
                 out: tape.reserve(len),
                 input,
                 source,
                 len,
-                rows: tape.indices.len(),
+                rows,
+                in_panels: panels.is_some(),
             };
-            tape.indices
-                .extend((0..len).map(|k| self.rows.row(k) as u32));
             let (earlier, own) = tape.values.split_at_mut(product.out);
-            simd::dispatch(Forward {
-                entries,
-                rows: &tape.indices[product.rows..],
-                vector: &earlier[input..],
-                out: own,
-            });
+            if let Some((panels, first)) = panels {
+                panels.times(
+                    first,
+                    &earlier[input..],
+                    &mut own[..len.next_multiple_of(LINE)],
+                );
+            } else {
+                tape.indices
+                    .extend((0..len).map(|k| self.rows.row(k) as u32));
+                simd::dispatch(Forward {
+                    entries,
+                    rows: &tape.indices[rows..],
+                    vector: &earlier[input..],
+                    out: own,
+                });
+            }
             let out = Array::on(tape, product.out, len, vector.is_constant());
             if !vector.is_constant() {
                 tape.push(Op::Product(product));
@@ -201,11 +218,25 @@ pub(crate) struct Product {
     input: usize,
     source: usize,
     len: usize,
-    /// Where its rows begin among the tape's indices.
+    /// Where its rows begin: among the panels, or else among the tape's indices.
     rows: usize,
+    in_panels: bool,
 }
 
 impl Entries {
+    /// The panels and the first of them, if `rows` are a range that begins with one.
+    fn panels_for(&self, rows: &Selection<'_>) -> Option<(&Panels, usize)> {
+        let Selection::Range(range) = rows else {
+            return None;
+        };
+        let suits = self.sparse.is_none()
+            && (1..=Panels::MOST_ENTRIES).contains(&(self.rows * self.columns))
+            && range.len() >= LINE
+            && range.start.is_multiple_of(LINE);
+        let lay_out = || Panels::new(&self.values[..self.rows * self.columns], self.columns);
+        suits.then(|| (self.panels.get_or_init(lay_out), range.start / LINE))
+    }
+
     /// A group of dense rows in whole registers. A short group repeats its last row.
     #[inline(always)]
     fn group<S: Simd>(&self, rows: &[u32], registers: usize) -> [&[S::f64s]; GROUP] {
@@ -268,8 +299,13 @@ impl WithSimd for Forward<'_> {
 impl Product {
     #[inline(always)]
     pub(crate) fn sweep<S: Simd>(&self, simd: S, adjoints: &mut [f64], indices: &[u32]) {
-        let (entries, rows) = (&*self.matrix.0, &indices[self.rows..][..self.len]);
+        let entries = &*self.matrix.0;
         let (earlier, own) = adjoints.split_at_mut(self.out);
+        if let Some(panels) = entries.panels.get().filter(|_| self.in_panels) {
+            let own = &own[..self.len.next_multiple_of(LINE)];
+            return panels.add_transposed(simd, self.rows, own, &mut earlier[self.source..]);
+        }
+        let rows = &indices[self.rows..][..self.len];
         if let Some((starts, columns)) = &entries.sparse {
             for (adjoint, &row) in own.iter().zip(rows) {
                 for at in starts[row as usize]..starts[row as usize + 1] {

@@ -3,18 +3,24 @@
 mod functions;
 mod grid;
 mod matrix;
+mod panels;
 mod picks;
+mod recursion;
 mod triangular;
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use mc_core::simd;
 
-use crate::tape::{Op, Slopes, Tape, note_mistake, with_tape};
+use crate::tape::{
+    Op, Place, Slopes, Tape, note_mistake, read_tape, used_on_another_thread, with_tape,
+};
 use crate::{Dual, kernel};
 pub use grid::Grid;
 pub(crate) use matrix::Product;
 pub use matrix::{Matrix, MatrixRows};
+pub(crate) use picks::scatter;
 pub use picks::{Picks, Selection};
 
 /// Numbers that are worked on together, in vector registers.
@@ -23,10 +29,9 @@ pub use picks::{Picks, Selection};
 /// slice or a single number on the other side.
 #[derive(Clone, Copy, Debug)]
 pub struct Array {
-    start: u32,
-    len: u32,
-    tape: u32,
-    constant: bool,
+    first: Place,
+    /// Twice its length, and 1 more if it is constant. Two words travel in registers.
+    size: usize,
 }
 
 /// The [`Array`] of a list of `f64` or of [`Dual`].
@@ -39,18 +44,29 @@ impl Array {
     #[inline]
     pub(crate) fn on(tape: &mut Tape, start: usize, len: usize, constant: bool) -> Self {
         Self {
-            start: start as u32,
-            len: len as u32,
-            tape: tape.claim(),
-            constant,
+            first: Place::new(start as u32, tape.claim()),
+            size: 2 * len + usize::from(constant),
         }
+    }
+
+    #[inline]
+    fn start(self) -> u32 {
+        self.first.slot()
+    }
+
+    /// Its first slot on the tape `owner`, which must be its own.
+    #[inline]
+    pub(crate) fn start_for(self, owner: u32) -> usize {
+        if self.first.tape() != owner {
+            used_on_another_thread();
+        }
+        self.start() as usize
     }
 
     /// Its first slot on `tape`, which must be its own.
     #[inline]
     pub(crate) fn start_on(self, tape: &Tape) -> usize {
-        tape.check_owner(self.tape);
-        self.start as usize
+        self.start_for(tape.id)
     }
 
     #[inline]
@@ -62,7 +78,7 @@ impl Array {
     #[inline]
     pub(crate) fn constants(len: usize, fill: impl FnOnce(&mut [f64])) -> Self {
         with_tape(|tape| {
-            let start = tape.reserve(len);
+            let start = tape.reserve_for_data(len);
             fill(&mut tape.values[start..][..len]);
             Self::on(tape, start, len, true)
         })
@@ -88,8 +104,8 @@ impl Array {
                 .zip(slopes)
                 .zip(&mut tape.indices[indices..])
             {
-                (*value, *slope, *slot) = (number.value, number.scale, number.slot);
-                owners |= number.tape;
+                (*value, *slope, *slot) = (number.value, number.scale, number.place.slot());
+                owners |= number.place.tape();
             }
             if owners != 0 {
                 tape.check_owner(owners);
@@ -97,105 +113,49 @@ impl Array {
                     out,
                     len,
                     indices,
-                    slopes: Slopes::At(scales),
+                    slopes: scales,
                 });
             }
             Self::on(tape, out, len, owners == 0)
         })
     }
 
-    /// The array whose elements `numbers` are, if there is one.
-    pub(crate) fn holding(numbers: &[Dual]) -> Option<Self> {
-        let first = numbers.first().filter(|first| !first.is_constant())?;
-        with_tape(|tape| {
-            let values = tape
-                .values
-                .get(first.slot as usize..)?
-                .get(..numbers.len())?;
-            let is_element = |((number, value), slot): ((&Dual, &f64), u32)| {
-                (number.slot == slot)
-                    & (number.scale == 1.0)
-                    & (number.value == *value)
-                    & (number.tape == tape.id)
-            };
-            let all = numbers
-                .iter()
-                .zip(values)
-                .zip(first.slot..)
-                .fold(true, |all, one| all & is_element(one));
-            all.then(|| Self::on(tape, first.slot as usize, numbers.len(), false))
-        })
-    }
-
-    /// The elements at `indices`, unless one is out of range.
-    pub(crate) fn picked(self, indices: &[usize]) -> Option<Self> {
-        with_tape(|tape| {
-            let (input, first, len) = (self.start_on(tape), tape.indices.len(), indices.len());
-            let out = tape.reserve(len);
-            let (earlier, own) = tape.values.split_at_mut(out);
-            let from = &earlier[input..][..self.len()];
-            for (value, &index) in own.iter_mut().zip(indices) {
-                *value = *from.get(index)?;
-            }
-            if !self.constant {
-                tape.indices
-                    .extend(indices.iter().map(|&index| (input + index) as u32));
-                tape.push(Op::Gather {
-                    out,
-                    len,
-                    indices: first,
-                    slopes: Slopes::Same(1.0),
-                });
-            }
-            Some(Self::on(tape, out, len, self.constant))
-        })
-    }
-
     /// The array of `element(0)`, `element(1)`, ... in that order, so `element` may carry a recursion along.
     pub fn from_fn(len: usize, element: impl FnMut(usize) -> Dual) -> Self {
-        thread_local! {
-            static SPARE: std::cell::RefCell<Vec<Vec<Dual>>> = const { std::cell::RefCell::new(Vec::new()) };
-        }
-        let mut numbers = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        numbers.extend((0..len).map(element));
-        let array = Self::gather(numbers.iter());
-        numbers.clear();
-        SPARE.with_borrow_mut(|spare| spare.push(numbers));
-        array
+        (0..len).map(element).collect()
     }
 
     /// The number of elements.
     #[inline]
     pub fn len(self) -> usize {
-        self.len as usize
+        self.size / 2
     }
 
     /// Whether there are none.
     pub fn is_empty(self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
     /// Whether it depends on no input.
     #[inline]
     pub fn is_constant(self) -> bool {
-        self.constant
+        self.size % 2 == 1
     }
 
     /// Element `index`, counted from 0. One out of range is a [mistake](crate::take_mistake).
     #[inline]
     pub fn at(self, index: usize) -> Dual {
-        match with_tape(|tape| self.values_on(tape).get(index).copied()) {
-            Some(value) if self.constant => value.into(),
+        match read_tape(|tape| self.values_on(tape).get(index).copied()) {
+            Some(value) if self.is_constant() => value.into(),
             Some(value) => Dual {
                 value,
                 scale: 1.0,
-                slot: self.start + index as u32,
-                tape: self.tape,
+                place: self.first.plus(index),
             },
             None => {
                 note_mistake(format!(
                     "the index {index} is out of range for {} numbers",
-                    self.len
+                    self.len()
                 ));
                 f64::NAN.into()
             }
@@ -207,28 +167,39 @@ impl Array {
         (0..self.len()).map(move |index| self.at(index))
     }
 
-    /// Appends each element to `list`.
-    pub fn append_to(self, list: &mut Vec<Dual>) {
-        let (scale, tape) = if self.constant {
-            (0.0, 0)
-        } else {
-            (1.0, self.tape)
-        };
-        let element = |(value, slot)| Dual {
-            value,
-            scale,
-            slot: if self.constant { 0 } else { slot },
-            tape,
-        };
+    /// Overwrites `out` with the elements.
+    pub(crate) fn write_elements(self, tape: &Tape, out: &mut [Dual]) {
+        let pairs = out.iter_mut().zip(self.values_on(tape));
+        if self.is_constant() {
+            return pairs.for_each(|(out, value)| *out = value.into());
+        }
+        for (k, (out, &value)) in pairs.enumerate() {
+            *out = Dual {
+                value,
+                scale: 1.0,
+                place: self.first.plus(k),
+            };
+        }
+    }
+
+    /// These elements, and then those of `rest`.
+    pub fn followed_by(self, rest: impl Into<Self>) -> Self {
+        let rest = rest.into();
         with_tape(|tape| {
-            list.extend(
-                self.values_on(tape)
-                    .iter()
-                    .copied()
-                    .zip(self.start..)
-                    .map(element),
-            )
-        });
+            let len = self.len() + rest.len();
+            let out = tape.reserve(len);
+            for (part, place) in [(self, out), (rest, out + self.len())] {
+                let input = part.start_on(tape);
+                tape.values.copy_within(input..input + part.len(), place);
+                let sweep =
+                    |_: &[f64], adjoints: &mut [f64], [place, input, len, ..]: [usize; 6]| {
+                        let (earlier, own) = adjoints.split_at_mut(place);
+                        simd::accumulate(&mut earlier[input..][..len], &own[..len]);
+                    };
+                tape.push(Op::Other(sweep, [place, input, part.len(), 0, 0, 0]));
+            }
+            Self::on(tape, out, len, self.is_constant() && rest.is_constant())
+        })
     }
 
     /// Overwrites `out` with the values, as far as both reach.
@@ -243,26 +214,25 @@ impl Array {
         if range.start > range.end || range.end > self.len() {
             note_mistake(format!(
                 "the range {range:?} is out of range for {} numbers",
-                self.len
+                self.len()
             ));
             return Self::invalid(range.len());
         }
         Self {
-            start: self.start + range.start as u32,
-            len: range.len() as u32,
-            ..self
+            first: self.first.plus(range.start),
+            size: 2 * range.len() + self.size % 2,
         }
     }
 
     /// One number whose slopes by the elements are `slopes`.
     pub(crate) fn reduce(self, tape: &mut Tape, value: f64, slopes: Slopes) -> Dual {
-        if self.constant {
+        if self.is_constant() {
             return value.into();
         }
         let out = tape.number(value);
         tape.push(Op::Reduce {
-            out: out.slot as usize,
-            input: self.start as usize,
+            out: out.place.slot() as usize,
+            input: self.start() as usize,
             len: self.len(),
             slopes,
         });
@@ -282,13 +252,13 @@ impl Array {
     /// The sum of the products with `other`.
     pub fn dot(self, other: impl Into<Self>) -> Dual {
         let other = other.into();
-        if other.len != self.len {
+        if other.len() != self.len() {
             return kernel::mismatch(self.len(), other.len()).sum();
         }
         let [ours, theirs] = with_tape(|tape| {
             let value = simd::inner_product(self.values_on(tape), other.values_on(tape));
             [(self, other), (other, self)]
-                .map(|(one, by)| one.reduce(tape, value, Slopes::At(by.start as usize)))
+                .map(|(one, by)| one.reduce(tape, value, Slopes::At(by.start() as usize)))
         });
         Dual::chain_all(ours.value, [(ours, 1.0), (theirs, 1.0)])
     }
@@ -322,37 +292,6 @@ impl Array {
         odds / odds.sum()
     }
 
-    /// Each element plus all before it.
-    pub fn cumulative_sum(self) -> Self {
-        self.autoregression(1.0)
-    }
-
-    /// The series h with h₀ = x₀ and hₜ = `factor` hₜ₋₁ + xₜ.
-    pub fn autoregression(self, factor: impl Into<Dual>) -> Self {
-        let factor = array([factor.into()]);
-        with_tape(|tape| {
-            let (input, at_factor, len) = (self.start_on(tape), factor.start as usize, self.len());
-            let (out, multiple, mut last) = (tape.reserve(len), tape.values[at_factor], 0.0);
-            let (earlier, own) = tape.values.split_at_mut(out);
-            // Two steps at a time halve the chain of dependent operations. Arrays are padded, so an odd one is safe.
-            let pairs = earlier[input..][..len.next_multiple_of(2)]
-                .as_chunks::<2>()
-                .0;
-            for (h, [first, second]) in own.as_chunks_mut::<2>().0.iter_mut().zip(pairs) {
-                *h = [
-                    multiple * last + first,
-                    multiple * multiple * last + (multiple * first + second),
-                ];
-                last = h[1];
-            }
-            tape.push(Op::Other(
-                sweep_autoregression,
-                [out, input, at_factor, len, 0, 0],
-            ));
-            Self::on(tape, out, len, self.constant && factor.constant)
-        })
-    }
-
     /// Applies a function of your own to each element. It returns its value and its slope, and must not use a
     /// [`Dual`] or an array itself.
     pub fn map(self, function: impl Fn(f64) -> (f64, f64)) -> Self {
@@ -368,54 +307,24 @@ impl Array {
                 len,
                 slopes: Slopes::At(slopes),
             });
-            Self::on(tape, out, len, self.constant)
-        })
-    }
-
-    /// The elements at `index(0)`, `index(1)`, ..., which must be in range and must not use the tape.
-    pub(crate) fn rearranged(self, len: usize, index: impl Fn(usize) -> usize) -> Self {
-        let first = with_tape(|tape| self.start_on(tape));
-        Self::of_slots(len, self.constant, |k| first + index(k))
-    }
-
-    /// The elements of other arrays that lie in `slot(0)`, `slot(1)`, ...
-    pub(crate) fn of_slots(len: usize, constant: bool, slot: impl Fn(usize) -> usize) -> Self {
-        with_tape(|tape| {
-            let (out, indices) = (tape.reserve(len), tape.indices.len());
-            tape.indices.extend((0..len).map(|k| slot(k) as u32));
-            let (earlier, own) = tape.values.split_at_mut(out);
-            for (value, &slot) in own.iter_mut().zip(&tape.indices[indices..]) {
-                *value = earlier[slot as usize];
-            }
-            if !constant {
-                tape.push(Op::Gather {
-                    out,
-                    len,
-                    indices,
-                    slopes: Slopes::Same(1.0),
-                });
-            }
-            Self::on(tape, out, len, constant)
+            Self::on(tape, out, len, self.is_constant())
         })
     }
 }
 
-fn sweep_autoregression(
-    values: &[f64],
-    adjoints: &mut [f64],
-    [out, input, at_factor, len, ..]: [usize; 6],
-) {
-    let (factor, mut carried, mut by_factor) = (values[at_factor], 0.0, 0.0);
-    let (earlier, own) = adjoints.split_at_mut(out);
-    for ((sum, adjoint), h) in earlier[input..][..len]
-        .iter_mut()
-        .zip(&own[..len])
-        .zip(&values[out..][..len])
-        .rev()
-    {
-        by_factor += carried * h;
-        carried = factor * carried + adjoint;
-        *sum += carried;
+impl FromIterator<Dual> for Array {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = Dual>>(elements: I) -> Self {
+        thread_local! {
+            static SPARE: RefCell<Vec<Vec<Dual>>> = const { RefCell::new(Vec::new()) };
+        }
+        let mut numbers = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        elements
+            .into_iter()
+            .for_each(|element| numbers.push(element));
+        let array = Self::gather(numbers.iter());
+        numbers.clear();
+        SPARE.with_borrow_mut(|spare| spare.push(numbers));
+        array
     }
-    earlier[at_factor] += by_factor;
 }

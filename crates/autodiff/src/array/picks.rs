@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::tape::note_mistake;
+use mc_core::simd::{self, Simd, WithSimd};
+
+use crate::tape::{LINE, Op, note_mistake, with_tape};
 use crate::{Array, Dual};
 
 /// Some of a table's rows, counted from 0.
@@ -173,5 +175,118 @@ impl<'a> Picks<'a> {
             return Array::invalid(self.rows.len());
         }
         from.rearranged(self.rows.len(), |k| self.indices[self.rows.row(k)])
+    }
+}
+
+impl Array {
+    /// The elements at `indices`, unless one is out of range.
+    fn picked(self, indices: &[usize]) -> Option<Self> {
+        self.picked_by(|list| simd::dispatch(Narrow(indices, list)))
+    }
+
+    /// The elements at `index(0)`, `index(1)`, ..., which must be in range and must not use the tape.
+    pub(crate) fn rearranged(self, len: usize, index: impl Fn(usize) -> usize) -> Self {
+        self.picked_by(|list| list.extend((0..len).map(|k| index(k) as u32)))
+            .expect("the caller checked the range")
+    }
+
+    #[inline]
+    fn picked_by(self, append: impl FnOnce(&mut Vec<u32>)) -> Option<Self> {
+        with_tape(|tape| {
+            let (input, indices) = (self.start_on(tape), tape.indices.len());
+            append(&mut tape.indices);
+            let len = tape.indices.len() - indices;
+            let out = tape.reserve(len);
+            let (earlier, own) = tape.values.split_at_mut(out);
+            simd::dispatch(Gather(
+                &earlier[input..][..self.len()],
+                &tape.indices[indices..],
+                &mut own[..len],
+            ))?;
+            if !self.is_constant() {
+                tape.push(Op::Pick {
+                    out,
+                    input,
+                    len,
+                    indices,
+                });
+            }
+            Some(Self::on(tape, out, len, self.is_constant()))
+        })
+    }
+}
+
+/// Appends indices to the tape's. One too large for that stays out of range.
+struct Narrow<'a>(&'a [usize], &'a mut Vec<u32>);
+
+impl WithSimd for Narrow<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Self(indices, list) = self;
+        list.extend(
+            indices
+                .iter()
+                .map(|&index| index.min(u32::MAX as usize) as u32),
+        );
+    }
+}
+
+/// Whether each index is `step` more than the last. Sorted rows pick one element many times, or each in turn.
+#[inline(always)]
+fn rise_by(indices: &[u32; LINE], step: u32) -> bool {
+    let gap = |k: usize| indices[k] ^ indices[0].wrapping_add(step * k as u32);
+    gap(LINE - 1) == 0 && (0..LINE).fold(0, |gaps, k| gaps | gap(k)) == 0
+}
+
+/// The elements to pick from, the indices, and the result.
+struct Gather<'a>(&'a [f64], &'a [u32], &'a mut [f64]);
+
+impl WithSimd for Gather<'_> {
+    type Output = Option<()>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Option<()> {
+        let Self(from, indices, out) = self;
+        let ((lines, rest), (out, out_rest)) =
+            (indices.as_chunks::<LINE>(), out.as_chunks_mut::<LINE>());
+        for (out, line) in out.iter_mut().zip(lines) {
+            if rise_by(line, 0) {
+                *out = [*from.get(line[0] as usize)?; LINE];
+                continue;
+            }
+            if rise_by(line, 1) {
+                *out = *from.get(line[0] as usize..)?.first_chunk()?;
+                continue;
+            }
+            for (out, &index) in out.iter_mut().zip(line) {
+                *out = *from.get(index as usize)?;
+            }
+        }
+        for (out, &index) in out_rest.iter_mut().zip(rest) {
+            *out = *from.get(index as usize)?;
+        }
+        Some(())
+    }
+}
+
+/// Adds each of `terms` to the one of `sums` that its index names.
+#[inline(always)]
+pub(crate) fn scatter(sums: &mut [f64], indices: &[u32], terms: &[f64]) {
+    let ((lines, rest), (terms, last_terms)) =
+        (indices.as_chunks::<LINE>(), terms.as_chunks::<LINE>());
+    for (line, t) in lines.iter().zip(terms) {
+        if rise_by(line, 0) {
+            sums[line[0] as usize] +=
+                ((t[0] + t[4]) + (t[2] + t[6])) + ((t[1] + t[5]) + (t[3] + t[7]));
+            continue;
+        }
+        for (&index, term) in line.iter().zip(t) {
+            sums[index as usize] += term;
+        }
+    }
+    for (&index, term) in rest.iter().zip(last_terms) {
+        sums[index as usize] += term;
     }
 }

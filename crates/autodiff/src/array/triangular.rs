@@ -25,47 +25,61 @@ macro_rules! in_lanes {
     }};
 }
 
-/// `target` += Σₖ weight(k) × row k of `rows`, over `columns` of rows that are `stride` apart. Both are read and
-/// written in whole strips of registers, whose sums stay in registers.
+/// Rows that are updated together, and so share each load of the rows that update them.
+const TOGETHER: usize = 4;
+
+/// Row t of `targets` += Σₖ `weights[k][t]` × row k of `rows`, from column `first` on. All rows are `stride` long.
 #[inline(always)]
-fn add_rows<S: Simd>(
+fn add_rows<S: Simd, const T: usize>(
     simd: S,
-    target: &mut [f64],
+    targets: &mut [f64],
     rows: &[f64],
     stride: usize,
-    weights: &[f64],
-    columns: std::ops::Range<usize>,
+    weights: &[[f64; T]],
+    first: usize,
 ) {
-    const STRIP: usize = 4;
-    let (width, mut first) = (Lanes::<S>::WIDTH, columns.start);
-    while first + STRIP * width <= columns.end {
-        let mut sums = [Lanes::splat(simd, 0.0); STRIP];
-        for (row, &weight) in rows.chunks_exact(stride).zip(weights) {
-            let part = &row[first..first + STRIP * width];
-            for (v, sum) in sums.iter_mut().enumerate() {
-                *sum = Lanes::load(simd, &part[v * width..]).mul_add(sum.constant(weight), *sum);
-            }
-        }
-        for (v, sum) in sums.into_iter().enumerate() {
-            let place = &mut target[first + v * width..];
-            (Lanes::load(simd, place) + sum).store(place);
-        }
+    const STRIP: usize = 2;
+    let (width, mut first) = (Lanes::<S>::WIDTH, first / LINE * LINE);
+    while first + STRIP * width <= stride {
+        add_tile::<S, T, STRIP>(simd, targets, rows, stride, weights, first);
         first += STRIP * width;
     }
-    for first in (first..columns.end).step_by(width) {
-        let (mut sum, mut other) = (Lanes::load(simd, &target[first..]), Lanes::splat(simd, 0.0));
-        for (row, &weight) in rows.chunks_exact(stride).zip(weights) {
-            // Two sums take turns, which halves the wait for each.
-            (sum, other) = (
-                other,
-                Lanes::load(simd, &row[first..]).mul_add(sum.constant(weight), sum),
-            );
-        }
-        (sum + other).store(&mut target[first..]);
+    if first < stride {
+        add_tile::<S, T, 1>(simd, targets, rows, stride, weights, first);
     }
 }
 
-/// Writes U = Lᵀ for the lower triangle of `matrix` into `upper`, in padded rows of `stride`.
+/// The same for V registers of each row, whose sums stay in registers.
+#[inline(always)]
+fn add_tile<S: Simd, const T: usize, const V: usize>(
+    simd: S,
+    targets: &mut [f64],
+    rows: &[f64],
+    stride: usize,
+    weights: &[[f64; T]],
+    first: usize,
+) {
+    let (zero, width) = (Lanes::splat(simd, 0.0), Lanes::<S>::WIDTH);
+    let mut sums = [[zero; V]; T];
+    for (k, weights) in weights.iter().enumerate() {
+        let part = &rows[k * stride + first..][..V * width];
+        for t in 0..T {
+            for v in 0..V {
+                sums[t][v] = Lanes::load(simd, &part[v * width..])
+                    .mul_add(zero.constant(weights[t]), sums[t][v]);
+            }
+        }
+    }
+    for t in 0..T {
+        for v in 0..V {
+            let place = &mut targets[t * stride + first + v * width..];
+            (Lanes::load(simd, place) + sums[t][v]).store(place);
+        }
+    }
+}
+
+/// Writes U = Lᵀ for the lower triangle of `matrix` into `upper`, in padded rows of `stride`. `weights` has room for
+/// [`TOGETHER`] rows.
 #[inline(always)]
 fn factor_upper<S: Simd>(
     simd: S,
@@ -75,32 +89,45 @@ fn factor_upper<S: Simd>(
     stride: usize,
     weights: &mut [f64],
 ) {
+    upper.fill(0.0);
+    for (i, row) in matrix.chunks_exact(size).take(size).enumerate() {
+        for (j, &entry) in row[..=i].iter().enumerate() {
+            upper[j * stride + i] = entry;
+        }
+    }
+    let mut applied = 0;
     for j in 0..size {
         let (done, rest) = upper.split_at_mut(j * stride);
-        let row = &mut rest[..stride];
-        row.fill(0.0);
-        (j..size).for_each(|i| row[i] = matrix[i * size + j]);
-        (0..j).for_each(|k| weights[k] = -done[k * stride + j]);
-        add_rows(
-            simd,
-            row,
-            done,
-            stride,
-            &weights[..j],
-            j / LINE * LINE..stride,
-        );
+        if j % TOGETHER == 0 && j + TOGETHER <= size {
+            let weights = &mut weights.as_chunks_mut::<TOGETHER>().0[..j];
+            for (k, weights) in weights.iter_mut().enumerate() {
+                let entries = &done[k * stride + j..][..TOGETHER];
+                *weights = std::array::from_fn(|t| -entries[t]);
+            }
+            add_rows(simd, rest, done, stride, weights, j);
+            applied = j;
+        } else if j % TOGETHER == 0 {
+            applied = 0;
+        }
+        let (row, first) = (&mut rest[..stride], j / LINE * LINE);
+        for earlier in done[applied * stride..].chunks_exact(stride) {
+            add_scaled(simd, &mut row[first..], -earlier[j], &earlier[first..]);
+        }
         let inverse = row[j].sqrt().recip();
-        row[..j].fill(0.0);
-        for entry in &mut row[j..] {
+        for entry in &mut row[first..] {
             *entry *= inverse;
         }
+        row[first..j].fill(0.0);
     }
 }
 
 pub(super) fn cholesky(matrix: Array, size: usize) -> Array {
     with_tape(|tape| {
         let (input, stride) = (matrix.start_on(tape), size.next_multiple_of(LINE));
-        let (out, work) = (tape.reserve(size * size), tape.reserve((size + 1) * stride));
+        let (out, work) = (
+            tape.reserve(size * size),
+            tape.reserve((size + TOGETHER) * stride),
+        );
         let (earlier, own) = tape.values.split_at_mut(out);
         let (matrix_values, (lower, scratch)) = (&earlier[input..], own.split_at_mut(work - out));
         in_lanes!(|simd,
@@ -202,10 +229,10 @@ pub(super) fn normal_form(covariance: Array, residual: Array) -> Dual {
             residual.len(),
         );
         let stride = size.next_multiple_of(LINE);
-        let (slopes, work) = (
-            tape.reserve(size * size + size),
-            tape.reserve((2 * size + 2) * stride),
-        );
+        let slopes = tape.reserve(size * size + size);
+        // The working memory is given back at once, so that its adjoints are never cleared.
+        let (used, work) = (tape.used, tape.reserve((2 * size + TOGETHER) * stride));
+        tape.used = used;
         let (earlier, own) = tape.values.split_at_mut(slopes);
         let (matrix, r, (out, scratch)) = (
             &earlier[input..],
@@ -270,25 +297,47 @@ fn invert<S: Simd>(
 ) {
     let size = upper.len() / stride;
     inverse.fill(0.0);
+    // The rows from `applied` on have been added to those of the present group, in the columns from there on.
+    let mut applied = size;
     for (i, factor) in upper.chunks_exact(stride).enumerate().rev() {
         let (upto, later) = inverse.split_at_mut((i + 1) * stride);
-        let (row, weights, pivot) = (
-            &mut upto[i * stride..],
-            &mut weights[..size - i - 1],
-            factor[i].recip(),
-        );
-        for (weight, entry) in weights.iter_mut().zip(&factor[i + 1..]) {
-            *weight = -entry * pivot;
+        if (i + 1) % TOGETHER == 0 {
+            let (first, weights) = (
+                i + 1 - TOGETHER,
+                &mut weights.as_chunks_mut::<TOGETHER>().0[..size - i - 1],
+            );
+            for t in 0..TOGETHER {
+                let entries = &upper[(first + t) * stride..][i + 1..size];
+                weights
+                    .iter_mut()
+                    .zip(entries)
+                    .for_each(|(weights, entry)| weights[t] = *entry);
+            }
+            add_rows(
+                simd,
+                &mut upto[first * stride..],
+                later,
+                stride,
+                weights,
+                i + 1,
+            );
+            applied = i + 1;
         }
-        add_rows(
-            simd,
-            row,
-            later,
-            stride,
-            weights,
-            (i + 1) / LINE * LINE..stride,
+        let (row, pivot, first) = (
+            &mut upto[i * stride..],
+            factor[i].recip(),
+            applied / LINE * LINE,
         );
-        row[i] = pivot * pivot + dot(simd, weights, &row[i + 1..size]);
+        for (other, &entry) in later.chunks_exact(stride).zip(&factor[i + 1..applied]) {
+            add_scaled(simd, &mut row[first..], entry, &other[first..]);
+        }
+        for (k, other) in (i + 1..applied).zip(later.chunks_exact(stride)) {
+            row[k] = dot(simd, &factor[i + 1..size], &other[i + 1..size]);
+        }
+        for entry in &mut row[i / LINE * LINE..] {
+            *entry *= -pivot;
+        }
+        row[i] = pivot * (pivot - dot(simd, &factor[i + 1..size], &row[i + 1..size]));
         for (other, &entry) in later.chunks_exact_mut(stride).zip(&row[i + 1..size]) {
             other[i] = entry;
         }

@@ -2,10 +2,12 @@
 
 use std::marker::PhantomData;
 
+use mc_core::simd::{Lanes, Simd};
 use mc_core::{Stream, with_scratch};
 
 use super::{Fault, Law, Support, draw_index, is_simplex, visit_value};
-use crate::{Array, Dual, Value};
+use crate::kernel::{Kernel, Terms, apply, contribute};
+use crate::{Array, Dual, Value, special};
 
 /// The draws that are tried for one that is in order.
 const ORDER_TRIES: usize = 100_000;
@@ -148,10 +150,57 @@ impl<A, B> Pair<A, B> {
     }
 }
 
+impl<A: Law, B: Law> Pair<A, B> {
+    /// Each law's log densities, and the logarithm of its weight.
+    fn parts(&self, at: Value) -> [Value; 4] {
+        [
+            self.usual.terms(at),
+            (self.chance * -1.0).ln_1p(),
+            self.other.terms(at),
+            self.chance.ln(),
+        ]
+    }
+}
+
+/// ln(exp(a + b) + exp(c + d)).
+#[derive(Clone, Copy)]
+struct Blend;
+
+impl Kernel<4> for Blend {
+    const IS_SUMMED: bool = true;
+
+    #[inline(always)]
+    fn each<S: Simd>(self, [a, b, c, d]: [Lanes<S>; 4]) -> Terms<S, 4> {
+        let (value, [first, second]) = special::ln_add_exp(a + b, c + d);
+        (value, [first, first, second, second])
+    }
+
+    #[inline(always)]
+    fn per_log(self, _: [&Value; 4]) -> Option<(f64, [f64; 4])> {
+        Some((1.0, [0.0; 4]))
+    }
+
+    #[inline(always)]
+    fn less_log<S: Simd>(self, [a, b, c, d]: [Lanes<S>; 4]) -> (Terms<S, 4>, Lanes<S>) {
+        let gap = special::gap(a + b, c + d);
+        let (sum, [first, second]) = special::chances(gap);
+        (
+            (
+                gap.if_below(0.0, c + d, a + b),
+                [first, first, second, second],
+            ),
+            sum,
+        )
+    }
+}
+
 impl<A: Law, B: Law> Law for Pair<A, B> {
     fn terms(&self, at: Value) -> Value {
-        (self.usual.terms(at) + (self.chance * -1.0).ln_1p())
-            .ln_add_exp(self.other.terms(at) + self.chance.ln())
+        apply(Blend, self.parts(at))
+    }
+
+    fn contribute(&self, at: Value, weight: f64) -> f64 {
+        contribute(Blend, self.parts(at).each_ref(), weight)
     }
 
     fn support(&self) -> Support {

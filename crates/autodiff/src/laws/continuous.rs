@@ -13,6 +13,11 @@ use crate::special::{
 };
 use crate::{Dual, Value};
 
+/// Beyond this many elements, one logarithm of their product saves time.
+const MANY: usize = 16;
+/// The logarithm of a product is right to about 1e-16 for each factor, and Student's t multiplies that by its degrees.
+const MOST_DEGREES: f64 = 1e3;
+
 /// The terms of f((x - location) / scale), from f and its slope at that z.
 #[inline(always)]
 fn placed<S: Simd>(
@@ -66,24 +71,51 @@ family! {
         placed(z * z * -0.5, -z, z, inverse)
     }
     shared [false, false, true] { per_scale(-HALF_LN_TAU, sd) }
+    per_log { sd.length().is_some_and(|len| len > MANY).then_some((-1.0, [0.0; 3])) }
+    less_log {
+        let (value, [by_x, by_mean, by_sd]) = Normal.each([x, mean, sd]);
+        ((value - HALF_LN_TAU, [by_x, by_mean, by_sd - sd.recip()]), sd)
+    }
     draw(rng) { mean + sd * rng.normal() }
     tails { normal_tails((x - mean) / sd) }
     placement { Linear([mean, sd]) }
+}
+
+/// The terms of Student's t without those in ln(1 + z²/ν), and z²/ν.
+#[inline(always)]
+fn student_less_log<S: Simd>(
+    [x, degrees, location, scale]: [Lanes<S>; 4],
+) -> (Terms<S, 4>, Lanes<S>) {
+    let (z, inverse) = standardised(x, location, scale);
+    let (square, weight) = (z * z / degrees, (degrees + 1.0) / z.mul_add(z, degrees));
+    let (zero, [by_x, by_location, by_scale]) = placed(x.constant(0.0), -weight * z, z, inverse);
+    (
+        (zero, [by_x, weight * square * 0.5, by_location, by_scale]),
+        square,
+    )
 }
 
 family! {
     /// Student's t: in proportion to (1 + z²/ν)^(-(ν + 1)/2), with ν = degrees and z = (x - location) / scale.
     student_t: StudentT[4](x: Real; degrees: Positive, location: Real, scale: Positive)
     each {
-        let (z, inverse) = standardised(x, location, scale);
-        let (square, power) = (z * z / degrees, (degrees + 1.0) * 0.5);
-        let (log, weight) = (ln_1p(square), power / z.mul_add(z, degrees));
-        let (value, [by_x, by_location, by_scale]) = placed(-power * log, weight * z * -2.0, z, inverse);
-        (value, [by_x, weight * square - log * 0.5, by_location, by_scale])
+        let ((value, [by_x, by_degrees, by_location, by_scale]), square) = student_less_log([x, degrees, location, scale]);
+        let log = ln_1p(square);
+        (value - (degrees + 1.0) * 0.5 * log, [by_x, by_degrees - log * 0.5, by_location, by_scale])
     }
     shared [false, true, false, true] {
         let ((ratio, slope), zero) = (Rising::of(degrees * 0.5).at(x.constant(0.5)), x.constant(0.0));
         (ratio - ln(scale * (degrees * PI).sqrt()), [zero, (slope - degrees.recip()) * 0.5, zero, -scale.recip()])
+    }
+    per_log {
+        match (degrees, scale) {
+            (Value::One(degrees), Value::One(_)) if *degrees < MOST_DEGREES => Some((-0.5 * (degrees.value() + 1.0), [0.0, -0.5, 0.0, 0.0])),
+            _ => None,
+        }
+    }
+    less_log {
+        let (terms, square) = student_less_log([x, degrees, location, scale]);
+        (terms, square + 1.0)
     }
     draw(rng) { location + scale * sampled(rand_distr::StudentT::new(degrees), rng) }
     tails {

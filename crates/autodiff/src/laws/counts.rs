@@ -9,7 +9,9 @@ use rand_distr::Distribution;
 use super::Law;
 use super::univariate::{Family, Range, Univariate, draw_gamma, family, sampled};
 use crate::kernel::{Kernel, Terms};
-use crate::special::{Rising, ln, ln_1p, ln_beta_tails, ln_gamma, ln_gamma_tails, softplus, times};
+use crate::special::{
+    Rising, chances, ln, ln_1p, ln_beta_tails, ln_gamma, ln_gamma_tails, softplus, times,
+};
 use crate::{Dual, Value};
 
 /// ln C(n, k), which is -∞ for k above n.
@@ -113,6 +115,13 @@ family! {
     each {
         let (value, slope) = trials_at_odds(y, -y + 1.0, log_odds);
         (value, [y.constant(0.0), slope])
+    }
+    per_log { Some((-1.0, [0.0; 2])) }
+    less_log {
+        let (sign, zero) = (y.mul_add(y.constant(-2.0), y.constant(1.0)), y.constant(0.0));
+        let against = log_odds * sign;
+        let (sum, [miss, _]) = chances(against);
+        ((against.if_below(0.0, zero, -against), [zero, -sign * miss]), sum)
     }
     draw(rng) { f64::from(rng.uniform() < logistic(log_odds)) }
     tails { [-log_odds.ln_1p_exp(), -(-log_odds).ln_1p_exp()] }

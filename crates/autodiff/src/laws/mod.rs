@@ -74,7 +74,7 @@ pub enum Placement {
     Linear([Value; 2]),
     /// ln x = location + scale × ε.
     Logarithmic([Value; 2]),
-    /// Each vector is location + L ε, for this lower-triangular L.
+    /// Each vector is location + L ε, for this lower-triangular L and a standard normal ε.
     Correlated(Value, Grid),
 }
 
@@ -101,6 +101,11 @@ pub trait Law {
     /// The sum of the [`terms`](Self::terms).
     fn total(&self, at: Value) -> Dual {
         self.terms(at).sum()
+    }
+
+    /// [`contribute`](crate::contribute) for the [`total`](Self::total), which many laws do in one pass.
+    fn contribute(&self, at: Value, weight: f64) -> f64 {
+        crate::contribute(self.total(at), weight)
     }
 
     /// The numbers in one observation.

@@ -7,7 +7,7 @@ use mc_core::Stream;
 use mc_core::simd::{Lanes, Scalar, Simd};
 
 use super::{Fault, Law, Ordered, Placement, Support, visit_value};
-use crate::kernel::{Kernel, Terms, apply, apply_and_sum};
+use crate::kernel::{Kernel, Terms, apply, apply_to, contribute, unrolled};
 use crate::{Array, Dual, Value, special};
 
 /// The numbers that an observation or an argument may be.
@@ -99,6 +99,7 @@ struct Checked<F>(F);
 
 impl<F: Family<N>, const N: usize> Kernel<N> for Checked<F> {
     const SHARED: [bool; N] = F::SHARED;
+    const IS_SUMMED: bool = true;
 
     #[inline(always)]
     fn each<S: Simd>(self, at: [Lanes<S>; N]) -> Terms<S, N> {
@@ -111,13 +112,25 @@ impl<F: Family<N>, const N: usize> Kernel<N> for Checked<F> {
     }
 
     #[inline(always)]
+    fn per_log(self, arguments: [&Value; N]) -> Option<(f64, [f64; N])> {
+        self.0.per_log(arguments)
+    }
+
+    #[inline(always)]
+    fn less_log<S: Simd>(self, at: [Lanes<S>; N]) -> (Terms<S, N>, Lanes<S>) {
+        self.0.less_log(at)
+    }
+
+    #[inline(always)]
     fn finish<S: Simd>(self, at: [Lanes<S>; N], value: Lanes<S>) -> Lanes<S> {
         let mut value = F::RANGES[0]
             .1
             .select(at[0], value, value.constant(f64::NEG_INFINITY));
-        for (&argument, (_, range)) in at.iter().zip(&F::RANGES).skip(1) {
-            value = range.select(argument, value, value.constant(f64::NAN));
-        }
+        unrolled!(k in N => {
+            if k > 0 {
+                value = F::RANGES[k].1.select(at[k], value, value.constant(f64::NAN));
+            }
+        });
         value
     }
 }
@@ -141,8 +154,8 @@ impl<F: Family<N>, const N: usize> Univariate<F, N> {
     }
 
     #[inline]
-    fn with(&self, at: Value) -> [Value; N] {
-        let mut arguments = self.arguments;
+    fn with<'a>(&'a self, at: &'a Value) -> [&'a Value; N] {
+        let mut arguments = self.arguments.each_ref();
         arguments[0] = at;
         arguments
     }
@@ -175,7 +188,7 @@ impl<F: Family<N>, const N: usize> Univariate<F, N> {
         if below || above || x < low {
             return special::ends(above);
         }
-        F::log_tails(self.with(x.into()).map(|argument| argument.at(index)))
+        F::log_tails(self.with(&x.into()).map(|argument| argument.at(index)))
     }
 
     pub(super) fn draw_one(&self, index: usize, rng: &mut Stream) -> f64 {
@@ -197,12 +210,12 @@ impl<F: Family<N>, const N: usize> Univariate<F, N> {
 impl<F: Family<N>, const N: usize> Law for Univariate<F, N> {
     #[inline]
     fn terms(&self, at: Value) -> Value {
-        apply(Checked(F::default()), self.with(at))
+        apply_to(Checked(F::default()), self.with(&at))
     }
 
     #[inline]
-    fn total(&self, at: Value) -> Dual {
-        apply_and_sum(Checked(F::default()), self.with(at))
+    fn contribute(&self, at: Value, weight: f64) -> f64 {
+        contribute(Checked(F::default()), self.with(&at), weight)
     }
 
     fn support(&self) -> Support {
@@ -232,7 +245,7 @@ impl<F: Family<N>, const N: usize> Law for Univariate<F, N> {
         first_fault(
             F::NAME,
             &F::RANGES,
-            &self.with(at),
+            &self.with(&at).map(|argument| *argument),
             F::bounds(self.arguments),
         )
     }
@@ -342,6 +355,7 @@ macro_rules! family {
         @items [$(#[$doc:meta])*] $name:ident $Family:ident $N:literal [$($argument:ident)*] [$range:ident $($ranges:ident)*] $all:tt
         $each:block
         $(shared $shared_arguments:tt $shared:block)?
+        $(per_log $per_log:block less_log $less_log:block)?
         draw($rng:ident) $draw:block
         tails $tails:block
         $(placement $placement:block)?
@@ -367,6 +381,13 @@ macro_rules! family {
 
                 #[inline(always)]
                 fn shared<S: Simd>(self, $all: [Lanes<S>; $N]) -> Terms<S, $N> $shared
+            )?
+            $(
+                #[inline(always)]
+                fn per_log(self, $all: [&Value; $N]) -> Option<(f64, [f64; $N])> $per_log
+
+                #[inline(always)]
+                fn less_log<S: Simd>(self, $all: [Lanes<S>; $N]) -> (Terms<S, $N>, Lanes<S>) $less_log
             )?
         }
 

@@ -71,7 +71,10 @@ fn densities_and_tails_are_scipys_in_the_centre_and_far_out() {
     for (name, arguments, [x, density, lower, upper]) in table() {
         let law = constant(name, &arguments);
         let in_lanes = at_each_width(|| law.terms([x; 9].into()).at(8));
-        for ours in in_lanes.into_iter().chain([law.total(x.into())]) {
+        for ours in in_lanes
+            .into_iter()
+            .chain([law.total(x.into()), law.contribute(x.into(), 1.0).into()])
+        {
             assert!(
                 close(ours, density, 1e-10),
                 "{name}{arguments:?} at {x}: {ours:?} against {density}"

@@ -1,5 +1,7 @@
+use autodiff::laws::{Law, normal};
 use autodiff::{
-    Array, Dual, Grid, Matrix, Picks, Selection, array, evaluate, gradient, settle, take_mistake,
+    Array, Dual, Grid, Matrix, Picks, Selection, array, contribute, evaluate, gradient, settle,
+    take_mistake,
 };
 use mc_core::Stream;
 
@@ -30,6 +32,7 @@ const CASES: &[Case] = &[
     ("arithmetic", |x| (x[0] * x[1] - x[0] / x[1] + 2.0 / x[0] - (3.0 - x[1]) * x[1]) * -x[0]),
     ("powers", |x| x[0].powi(3) * x[1].powf(1.5) + x[0].pow(x[1]) + x[1].sqrt().recip() + (-x[0]).abs()),
     ("logarithms", |x| x[0].exp() * x[1].ln() + x[0].exp_m1() * x[1].ln_1p() + (-x[0]).ln_1m_exp() + x[0].ln_add_exp(x[1]).ln_1p_exp()),
+    ("a few terms", |x| Dual::ln_sum_exp([x[0], x[1] * x[0], f64::NEG_INFINITY.into(), x[1]])),
     ("angles", |x| x[0].sin() * x[1].cos() + (x[0] / 2.0).tan() * x[1].atan() + x[0].sinh() * x[1].cosh() + x[0].tanh()),
     ("special", |x| x[0].ln_gamma() * x[1].erf() + x[0].logistic() * x[1].normal_cdf() + (-20.0 * x[0] - 10.0).ln_normal_cdf() + x[1].ln_normal_cdf()),
     ("a product and a branch", |x| x.iter().product::<Dual>() * x[0].max(x[1]) + x[0].min(5.0)),
@@ -41,9 +44,14 @@ const CASES: &[Case] = &[
     ("recursions", |x| weighted(array(x).cumulative_sum()) * weighted(array(x).autoregression(x[0] / 3.0))),
     ("elements", |x| { let a = array(x).exp(); weighted(a.slice(1..a.len())) * a.at(1) + weighted(Array::from_fn(3, |k| a.at(k % 2) * x[0])) }),
     ("picks", |x| { let at = [1, 0, 1, 1, x.len() - 1]; weighted(Picks::new(&at).pick(x) * Picks::new(&at).pick_from(array(x).sin())) }),
+    ("sorted picks", |x| { let at: Vec<_> = (0..43).map(|k| k / 11 % x.len()).collect(); weighted(Picks::new(&at).pick(x).sin()) }),
+    ("joined", |x| weighted(array(&x[1..]).sin().followed_by([2.0]).followed_by(x) * x[0])),
+    ("ranges of rows", |x| { let m = Matrix::from_fn(40, x.len(), |i, j| ((i + 3 * j) as f64).cos()); [8..29, 3..20, 32..40].map(|rows| weighted(m.select(Selection::Range(rows)).dot(x).sin())).iter().sum() }),
+    ("a long recursion", |x| (0..200).fold(x[0], |state, k| (state * x[k % x.len()]).sin() + state * 0.5)),
+    ("contributions", |x| { let (a, law) = (array(x).sin(), normal(x[0], array(x))); x[1] * a.sum() + law.contribute(a.into(), -2.0) + normal(&x[1..], x[0]).contribute((&x[..x.len() - 1]).into(), 0.5) + contribute(x[0] * x[1], 3.0) }),
     ("dense", |x| { let m = Matrix::from_fn(19, x.len(), |i, j| ((i * j) as f64).cos()); weighted(m.dot(x).sin()) + weighted(m.select(Selection::Listed(&[18, 3, 3])).dot(x)) }),
     ("sparse", |x| weighted(Matrix::sparse(4, x.len(), [(3, 1, 2.0), (0, 0, -1.0), (3, 1, 0.5), (1, x.len() - 1, 3.0)]).dot(x).sin())),
-    ("grids", |x| { let (m, v) = covariance(x); weighted(m.scale_rows(v).with_column(1, v).times(m).transposed().dot(v) + m.diagonal() * m.column(1) * m.row(0)) / 100.0 }),
+    ("grids", |x| { let (m, v) = covariance(x); weighted(Grid::from_columns(&(0..x.len()).map(|k| m.scale_rows(v).column(k) + v).collect::<Vec<_>>()).times(m).transposed().dot(v) + m.diagonal() * m.column(1) * m.row(0)) / 100.0 }),
     ("cholesky", |x| weighted(covariance(x).0.cholesky().entries())),
     ("solves", |x| { let (m, v) = covariance(x); weighted(m.cholesky().solve_lower(v)) + weighted(m.cholesky().solve_lower(m.entries())) }),
     ("blocks", |x| { let shared = array(x).exp(); x[0] * x[1] + (0..3).map(|k| settle(|| weighted(shared * x[k % 2]))).sum::<f64>() }),

@@ -45,7 +45,7 @@ const ATANH: [f64; 10] = {
 impl<S: Simd> Lanes<S> {
     /// Σ cₖ selfᵏ for an even number of terms. Even and odd powers run apart, halving the latency.
     #[inline(always)]
-    fn polynomial<const N: usize>(self, c: &[f64; N]) -> Self {
+    pub fn polynomial<const N: usize>(self, c: &[f64; N]) -> Self {
         let square = self * self;
         let (mut even, mut odd) = (self.constant(c[N - 2]), self.constant(c[N - 1]));
         for k in (0..N / 2 - 1).rev() {
@@ -82,6 +82,16 @@ impl<S: Simd> Lanes<S> {
         let mantissa = carried.map_bits(|bits| (bits & ((1 << MANTISSA_BITS) - 1)) + LOWEST);
         let s = (mantissa - 1.0) / (mantissa + 1.0);
         exponent.mul_add(self.constant(LN_2), s * (s * s).polynomial(&ATANH))
+    }
+
+    /// The exponent and the mantissa, from 1 to 2, of lanes that are positive, finite and not subnormal.
+    #[inline(always)]
+    pub fn split(self) -> (Self, Self) {
+        const TWO_TO_52: f64 = (1_u64 << MANTISSA_BITS) as f64;
+        let exponent = self.map_bits(|bits| (bits >> MANTISSA_BITS) | TWO_TO_52.to_bits());
+        let mantissa =
+            self.map_bits(|bits| (bits & ((1 << MANTISSA_BITS) - 1)) | 1.0_f64.to_bits());
+        (exponent - (TWO_TO_52 + 1023.0), mantissa)
     }
 
     /// ln(1 + self) for finite lanes above -1, accurate in relative terms near 0 too.

@@ -97,6 +97,29 @@ pub fn add_scaled<S: Simd>(simd: S, y: &mut [f64], scale: f64, x: &[f64]) {
     }
 }
 
+/// `sums` += `terms` over two slices of one length, with the widest instructions.
+#[inline]
+pub fn accumulate(sums: &mut [f64], terms: &[f64]) {
+    struct Add<'a>(&'a mut [f64], &'a [f64]);
+    impl WithSimd for Add<'_> {
+        type Output = ();
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, _: S) {
+            self.0
+                .iter_mut()
+                .zip(self.1)
+                .for_each(|(sum, term)| *sum += term);
+        }
+    }
+    /// A shorter sum is done before the instructions are chosen.
+    const LONG: usize = 32;
+    if sums.len() < LONG {
+        Add(sums, terms).with_simd(Scalar)
+    } else {
+        dispatch(Add(sums, terms))
+    }
+}
+
 /// The sum of `values`, inside a [`WithSimd`] body.
 #[inline(always)]
 pub fn sum<S: Simd>(simd: S, values: &[f64]) -> f64 {

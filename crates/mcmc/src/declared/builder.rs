@@ -60,21 +60,25 @@ impl<'a> Model<'a, Declared<'a>> {
     }
 }
 
-/// A closure that gives `law` in any computation, with its arrays made anew there.
-fn fixed<L: Law + Clone>(mut law: L) -> impl Fn(&[Dual]) -> L {
+/// The prior that lends `law` in any computation, with its arrays made anew there.
+fn fixed<'a>(mut law: impl Law + Clone + Send + Sync + 'a) -> Prior<'a> {
     let mut saved = Vec::new();
     law.arrays(&mut |array| saved.push(array.iter().map(Dual::value).collect::<Vec<_>>()));
-    move |_| {
+    if saved.is_empty() {
+        return Box::new(move |_, visit| visit(&law));
+    }
+    Box::new(move |_, visit| {
         let (mut law, mut saved) = (law.clone(), saved.iter());
         law.arrays(&mut |array| *array = saved.next().map_or(*array, Array::from));
-        law
-    }
+        visit(&law);
+    })
 }
 
 impl<'a> Builder<'a> {
     /// Declares one number with this prior.
     pub fn scalar(&mut self, name: &str, prior: impl Law + Clone + Send + Sync + 'a) -> Scalar {
-        self.scalar_given(name, fixed(prior))
+        self.push(name, None, fixed(prior));
+        self.places.scalar(name, Constraint::Real)
     }
 
     /// Declares `length` numbers with this prior, named `name[1]`, `name[2]`, ...
@@ -84,7 +88,8 @@ impl<'a> Builder<'a> {
         length: usize,
         prior: impl Law + Clone + Send + Sync + 'a,
     ) -> Vector {
-        self.vector_given(name, length, fixed(prior))
+        self.push(name, Some(length), fixed(prior));
+        self.places.vector(name, length, Constraint::Real)
     }
 
     /// Declares one number whose prior depends on earlier parameters.

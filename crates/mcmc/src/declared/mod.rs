@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use autodiff::laws::Law;
-use autodiff::{Array, Dual, Selection, Value, as_array, differentiate, settle};
+use autodiff::{Array, Dual, Inputs, Selection, Value, contribute, differentiate, settle};
 use mc_core::{Batch, Gradient, Hierarchy, LogDensity, Potential, with_scratch};
 
 use crate::Parameters;
@@ -103,9 +103,10 @@ impl Observation<'_> {
     fn blocks(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let [first, end] = [rows.start, rows.end]
             .map(|row| row.clamp(self.rows.start, self.rows.end) - self.rows.start);
-        (first..end)
-            .step_by(self.block)
-            .map(move |start| start..end.min(start.saturating_add(self.block)))
+        let from = move |start: usize| {
+            (start < end).then(|| start..end.min(start.saturating_add(self.block)))
+        };
+        std::iter::successors(from(first), move |block| from(block.end))
     }
 }
 
@@ -130,55 +131,57 @@ impl Declared<'_> {
 
     /// Appends the transformed quantities to the parameters `x`.
     #[inline]
-    fn extend(&self, x: &mut Vec<Dual>) {
+    fn extend(&self, x: &mut Inputs) {
         for transformed in &self.transformed {
-            let end = x.len() + transformed.length;
-            (transformed.compute)(x).append_to(x);
-            x.resize(end, f64::NAN.into());
+            let computed = (transformed.compute)(x);
+            x.replace(x.len(), computed.slice(0..transformed.length));
         }
     }
 
-    fn log_prior(&self, x: &[Dual]) -> Dual {
-        self.blocks
+    // The next four contribute `sign` times their terms to the function under way, which must return their values.
+
+    fn log_prior(&self, x: &[Dual], sign: f64) -> f64 {
+        let term = |block: &Block<'_>| block.with_prior(x, |law| law.contribute(block.of(x), sign));
+        self.blocks.iter().map(term).sum()
+    }
+
+    fn added(&self, x: &[Dual], sign: f64) -> f64 {
+        self.terms
             .iter()
-            .map(|block| block.with_prior(x, |law| law.total(block.of(x))))
+            .map(|(_, term)| contribute(term(x), sign))
             .sum()
     }
 
-    fn added(&self, x: &[Dual]) -> Dual {
-        self.terms.iter().map(|(_, term)| term(x)).sum()
-    }
-
-    /// `sign` times the log likelihood of `rows`, for what the function under way returns.
-    fn log_likelihood(&self, x: &[Dual], rows: Range<usize>, sign: f64) -> Dual {
-        let mut sum = Dual::from(0.0);
+    fn log_likelihood(&self, x: &[Dual], rows: Range<usize>, sign: f64) -> f64 {
+        let mut sum = 0.0;
         for observation in &self.observations {
             for block in observation.blocks(rows.clone()) {
                 let is_whole = block.len() == observation.rows.len();
                 let term = || {
-                    sign * observation.with_rows(x, Selection::Range(block), false, |law, data| {
-                        law.total(data)
+                    observation.with_rows(x, Selection::Range(block), false, |law, data| {
+                        law.contribute(data, sign)
                     })
                 };
                 sum += if is_whole {
                     term()
                 } else {
-                    settle(term).into()
+                    settle(|| term().into())
                 };
             }
         }
         sum
     }
 
-    fn beyond_priors(&self, x: &[Dual], sign: f64) -> Dual {
-        sign * self.added(x) + self.log_likelihood(x, 0..self.row_count(), sign)
+    /// It first appends the transformed quantities to `x`.
+    fn beyond_priors(&self, x: &mut Inputs, sign: f64) -> f64 {
+        self.extend(x);
+        self.added(x, sign) + self.log_likelihood(x, 0..self.row_count(), sign)
     }
 
     /// Adds `sign` times the log density's gradient to `slopes`, and returns that times its value.
     fn add_signed(&self, values: &[f64], slopes: &mut [f64], sign: f64) -> f64 {
         differentiate(values, slopes, |x| {
-            self.extend(x);
-            as_array(x, || sign * self.log_prior(x) + self.beyond_priors(x, sign))
+            (self.log_prior(x, sign) + self.beyond_priors(x, sign)).into()
         })
     }
 }
@@ -226,7 +229,7 @@ impl Potential for Declared<'_> {
             if !self.terms.is_empty() {
                 self.extend(x);
             }
-            -(self.log_prior(x) + self.added(x))
+            (self.log_prior(x, -1.0) + self.added(x, -1.0)).into()
         })
     }
 
@@ -300,7 +303,7 @@ impl Potential for Declared<'_> {
     fn add_range(&self, values: &[f64], rows: Range<usize>, gradient: &mut [f64]) -> f64 {
         differentiate(values, gradient, |x| {
             self.extend(x);
-            as_array(x, || self.log_likelihood(x, rows, -1.0))
+            self.log_likelihood(x, rows, -1.0).into()
         })
     }
 

@@ -6,9 +6,11 @@
 //! large (Papaspiliopoulos, Roberts and Sköld 2007), and one chain passes between them as σ changes. Any q and a leave
 //! the posterior as it is.
 
-use autodiff::kernel::{Kernel, Terms, apply, apply_and_sum};
-use autodiff::laws::{Law, Placement};
-use autodiff::{Array, Dual, Grid, Value, differentiate, evaluate, special};
+use std::cell::Cell;
+
+use autodiff::kernel::{self, Kernel, Terms, apply};
+use autodiff::laws::{Law, Placement, normal};
+use autodiff::{Array, Grid, Inputs, Value, contribute, differentiate, evaluate, special};
 use mc_core::simd::{Lanes, Simd};
 use mc_core::{Hierarchy, Pulls, Stream, with_scratch};
 
@@ -44,6 +46,8 @@ impl Kernel<5> for Place {
 struct LogSpread;
 
 impl Kernel<2> for LogSpread {
+    const IS_SUMMED: bool = true;
+
     #[inline(always)]
     fn each<S: Simd>(self, [scale, precision]: [Lanes<S>; 2]) -> Terms<S, 2> {
         let kept = (precision * scale * scale + 1.0).recip();
@@ -58,6 +62,8 @@ impl Kernel<2> for LogSpread {
 #[derive(Clone, Copy, PartialEq)]
 enum Toward {
     Values,
+    /// To the values, contributing the prior and the Jacobian to the function under way.
+    Density,
     Standard,
 }
 
@@ -66,26 +72,27 @@ enum Toward {
 struct Mapped {
     standard: Array,
     placed: Array,
-    log_jacobian: Dual,
+    /// What was contributed.
+    log_density: f64,
 }
 
-/// Maps independent elements, and writes each one's s to `spreads` if that has room.
+/// Maps independent elements, and writes each one's s to `spreads` if that has room. It contributes only the Jacobian.
 fn map_elements(
     given: Array,
     toward: Toward,
     [location, scale]: [Value; 2],
-    pulls: [Array; 2],
+    [precisions, targets]: [Array; 2],
     spreads: &mut [f64],
 ) -> Mapped {
     let place = |z: Value| {
         apply(
             Place,
-            [z, location, scale, pulls[0].into(), pulls[1].into()],
+            [z, location, scale, precisions.into(), targets.into()],
         )
         .spread(given.len())
     };
     let spread = || {
-        apply(LogSpread, [scale, pulls[0].into()])
+        apply(LogSpread, [scale, precisions.into()])
             .spread(given.len())
             .exp()
     };
@@ -93,17 +100,25 @@ fn map_elements(
         spread().write(spreads);
     }
     let (standard, placed) = match toward {
-        Toward::Values => (given, place(given.into())),
+        Toward::Values | Toward::Density => (given, place(given.into())),
         Toward::Standard => ((given - place(0.0.into())) / spread(), given),
+    };
+    let log_density = match toward {
+        Toward::Density => kernel::contribute(LogSpread, [&scale, &precisions.into()], 1.0),
+        Toward::Values | Toward::Standard => 0.0,
     };
     Mapped {
         standard,
         placed,
-        log_jacobian: apply_and_sum(LogSpread, [scale, pulls[0].into()]),
+        log_density,
     }
 }
 
-/// Maps vectors one component at a time: given the earlier ones, each has a location and a scale.
+thread_local! {
+    static SPARE_COLUMNS: Cell<[Vec<Array>; 2]> = const { Cell::new([Vec::new(), Vec::new()]) };
+}
+
+/// Maps normal vectors one component at a time: given the earlier ones, each has a location and a scale.
 fn map_vectors(
     given: Array,
     toward: Toward,
@@ -112,48 +127,59 @@ fn map_vectors(
     pulls: [Array; 2],
     spreads: &mut [f64],
 ) -> Mapped {
-    let (width, len) = (factor.columns(), given.len());
-    let [given, mut locations, precisions, targets] =
-        [given, mean.repeated(len).spread(len), pulls[0], pulls[1]]
-            .map(|all| Grid::new(all, width));
-    let (mut standard, mut placed, mut log_jacobian) = (given, given, Dual::from(0.0));
-    with_scratch(
-        if spreads.is_empty() { 0 } else { given.rows() },
-        |own_spreads| {
-            for k in 0..width {
-                let (location, scale) = (locations.column(k), factor.row(k).at(k));
-                let own = map_elements(
-                    given.column(k),
-                    toward,
-                    [location.into(), scale.into()],
-                    [precisions.column(k), targets.column(k)],
-                    own_spreads,
-                );
-                spreads
-                    .iter_mut()
-                    .skip(k)
-                    .step_by(width)
-                    .zip(&*own_spreads)
-                    .for_each(|(spread, own)| *spread = *own);
-                log_jacobian += own.log_jacobian;
-                match toward {
-                    Toward::Values => placed = placed.with_column(k, own.placed),
-                    Toward::Standard => standard = standard.with_column(k, own.standard),
-                }
-                let noise = (own.placed - location) / scale;
-                for later in k + 1..width {
-                    locations = locations.with_column(
-                        later,
-                        locations.column(later) + factor.row(later).at(k) * noise,
-                    );
-                }
+    let width = factor.columns();
+    let column = |all: Array, k: usize| Grid::new(all, width).column(k);
+    let [mut noises, mut others] = SPARE_COLUMNS.take();
+    let mut log_density = 0.0;
+    for k in 0..width {
+        let own_mean: Value = match mean {
+            Value::Many(means) if means.len() > width => column(means, k).into(),
+            _ => mean.repeated(width).at(k).into(),
+        };
+        let row = factor.row(k);
+        let location = (noises.iter().zip(row.iter()))
+            .fold(own_mean, |sum, (&noise, loading)| sum + loading * noise);
+        let scale = row.at(k);
+        let own = with_scratch(spreads.len() / width, |own_spreads| {
+            let own_pulls = pulls.map(|all| column(all, k));
+            let own = map_elements(
+                column(given, k),
+                toward,
+                [location, scale.into()],
+                own_pulls,
+                own_spreads,
+            );
+            for (spread, own) in spreads.iter_mut().skip(k).step_by(width).zip(own_spreads) {
+                *spread = *own;
             }
-        },
-    );
+            own
+        });
+        if toward == Toward::Density {
+            log_density +=
+                own.log_density + normal(location, scale).contribute(own.placed.into(), 1.0);
+        }
+        others.push(if toward == Toward::Standard {
+            own.standard
+        } else {
+            own.placed
+        });
+        if k + 1 < width {
+            noises.push((own.placed - location) * scale.recip());
+        }
+    }
+    let other = Grid::from_columns(&others).entries();
+    noises.clear();
+    others.clear();
+    SPARE_COLUMNS.set([noises, others]);
+    let (standard, placed) = if toward == Toward::Standard {
+        (other, given)
+    } else {
+        (given, other)
+    };
     Mapped {
-        standard: standard.entries(),
-        placed: placed.entries(),
-        log_jacobian,
+        standard,
+        placed,
+        log_density,
     }
 }
 
@@ -170,38 +196,42 @@ impl Block<'_> {
         let pulls =
             [&pulls.precisions, &pulls.targets].map(|all| Array::from(&all[self.values.clone()]));
         let other = |mapped: Mapped| {
-            if toward == Toward::Values {
-                mapped.placed
-            } else {
+            if toward == Toward::Standard {
                 mapped.standard
+            } else {
+                mapped.placed
             }
         };
-        let mapped = match law.placement() {
-            Some(Placement::Linear(prior)) => map_elements(given, toward, prior, pulls, spreads),
+        let (numbers, mut mapped) = match law.placement() {
             Some(Placement::Correlated(mean, factor)) => {
-                map_vectors(given, toward, mean, factor, pulls, spreads)
+                let mapped = map_vectors(given, toward, mean, factor, pulls, spreads);
+                return (other(mapped), mapped);
+            }
+            Some(Placement::Linear(prior)) => {
+                let mapped = map_elements(given, toward, prior, pulls, spreads);
+                (other(mapped), mapped)
             }
             Some(Placement::Logarithmic(prior)) => {
                 // The constraint has already made exp z of the sampler's z, and counted that Jacobian.
                 let mut mapped = map_elements(given.ln(), toward, prior, pulls, spreads);
-                mapped.log_jacobian += (mapped.placed - mapped.standard).sum();
-                return (other(mapped).exp(), mapped);
+                if toward == Toward::Density {
+                    mapped.log_density += contribute((mapped.placed - mapped.standard).sum(), 1.0);
+                }
+                (other(mapped).exp(), mapped)
             }
-            None => Mapped {
-                standard: given,
-                placed: given,
-                log_jacobian: f64::NAN.into(),
-            },
+            None => (
+                given,
+                Mapped {
+                    standard: given,
+                    placed: given,
+                    log_density: f64::NAN,
+                },
+            ),
         };
-        (other(mapped), mapped)
-    }
-
-    fn replace(&self, x: &mut Vec<Dual>, numbers: Array) {
-        let end = x.len();
-        numbers.append_to(x);
-        x.resize(end + self.values.len(), f64::NAN.into());
-        x.copy_within(end.., self.values.start);
-        x.truncate(end);
+        if toward == Toward::Density {
+            mapped.log_density += law.contribute(numbers.into(), 1.0);
+        }
+        (numbers, mapped)
     }
 }
 
@@ -213,13 +243,13 @@ struct Sighting<'a> {
 }
 
 impl Declared<'_> {
-    /// Turns the pooled blocks of `x` into values, and returns the log prior with the Jacobian. The prior of a
+    /// Turns the pooled blocks of `x` into values, and contributes the log prior with the Jacobian. The prior of a
     /// `sighted` block is left out, so that its slopes are the pull of the rest.
-    fn place(&self, x: &mut Vec<Dual>, pulls: &Pulls, mut sighted: Option<Sighting<'_>>) -> Dual {
-        let mut sum = Dual::from(0.0);
+    fn place(&self, x: &mut Inputs, pulls: &Pulls, mut sighted: Option<Sighting<'_>>) -> f64 {
+        let mut sum = 0.0;
         for (index, block) in self.blocks.iter().enumerate() {
             if !block.pooled {
-                sum += block.with_prior(x, |law| law.total(block.of(x)));
+                sum += block.with_prior(x, |law| law.contribute(block.of(x), 1.0));
                 continue;
             }
             let given = Array::from(&x[block.values.clone()]);
@@ -233,21 +263,15 @@ impl Declared<'_> {
                     }
                     None => {
                         let (values, mapped) =
-                            block.map(law, given, Toward::Values, pulls, &mut []);
-                        sum += law.total(values.into()) + mapped.log_jacobian;
+                            block.map(law, given, Toward::Density, pulls, &mut []);
+                        sum += mapped.log_density;
                         values
                     }
                 }
             });
-            block.replace(x, values);
+            x.replace(block.values.start, values);
         }
         sum
-    }
-
-    /// All but the priors, once `x` holds values.
-    fn rest(&self, x: &mut Vec<Dual>) -> Dual {
-        self.extend(x);
-        autodiff::as_array(x, || self.beyond_priors(x, 1.0))
     }
 
     /// Overwrites `gradient` with that of what `function` gives at the constrained `free`, with the Jacobian's term
@@ -257,13 +281,13 @@ impl Declared<'_> {
         free: &[f64],
         gradient: &mut [f64],
         jacobian: f64,
-        function: impl FnOnce(&mut Vec<Dual>) -> Dual,
+        function: impl FnOnce(&mut Inputs) -> f64,
     ) -> f64 {
         let count = self.parameters.value_count();
         with_scratch(2 * count, |scratch| {
             let (values, slopes) = scratch.split_at_mut(count);
             self.parameters.constrain(free, values);
-            let value = differentiate(values, slopes, function);
+            let value = differentiate(values, slopes, |x| function(x).into());
             gradient.fill(0.0);
             self.parameters
                 .add_pulled_back(free, values, slopes, jacobian, gradient);
@@ -292,9 +316,9 @@ impl Declared<'_> {
                     let (other, mapped) =
                         block.with_prior(x, |law| block.map(law, given, toward, pulls, &mut []));
                     match toward {
-                        Toward::Values => {
+                        Toward::Values | Toward::Density => {
                             mapped.placed.write(&mut to[free]);
-                            block.replace(x, other);
+                            x.replace(block.values.start, other);
                         }
                         Toward::Standard => mapped.standard.write(&mut to[free]),
                     }
@@ -319,7 +343,7 @@ impl Hierarchy for Declared<'_> {
 
     fn log_density_and_gradient(&self, pulls: &Pulls, z: &[f64], gradient: &mut [f64]) -> f64 {
         self.through_constraints(z, gradient, 1.0, |x| {
-            self.place(x, pulls, None) + self.rest(x)
+            self.place(x, pulls, None) + self.beyond_priors(x, 1.0)
         })
     }
 
@@ -344,7 +368,7 @@ impl Hierarchy for Declared<'_> {
                     placed: &mut placed,
                 };
                 self.through_constraints(&point, &mut gradient, 0.0, |x| {
-                    self.place(x, pulls, Some(sighting)) + self.rest(x)
+                    self.place(x, pulls, Some(sighting)) + self.beyond_priors(x, 1.0)
                 });
                 (placed, gradient[free.clone()].to_vec())
             });

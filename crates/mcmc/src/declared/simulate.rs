@@ -1,6 +1,6 @@
 //! Simulation from a declared model, and each row's log likelihood.
 
-use autodiff::{Dual, Selection, evaluate, settle};
+use autodiff::{Selection, evaluate, settle};
 use mc_core::{Draws, Potential, Stream};
 use ndarray::Array2;
 
@@ -43,7 +43,7 @@ impl Declared<'_> {
                         "its prior is improper or has an argument out of range, so it has no draws",
                     ));
                 }
-                x.extend(own.into_iter().map(Dual::from));
+                x.replace(x.len(), own.into());
             }
             self.extend(x);
             out.extend(x.iter().map(|x| x.value()));

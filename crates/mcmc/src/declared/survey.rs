@@ -1,7 +1,9 @@
 //! Trial evaluations of a declared model: they find its constraints, its costs and its mistakes.
 
 use autodiff::laws::{Fault, Law, Placement};
-use autodiff::{Dual, Selection, differentiate, settle as in_own_frame, take_mistake, tape_length};
+use autodiff::{
+    Dual, Inputs, Selection, differentiate, settle as in_own_frame, take_mistake, tape_length,
+};
 use mc_core::Stream;
 
 use super::builder::constraint_of;
@@ -10,8 +12,8 @@ use crate::{Constraint, Parameters};
 
 /// Points that are tried for one at which nothing is at fault. A fault that recurs at all of them is the model's.
 const POINTS: u64 = 24;
-/// Numbers on the tape for a block of rows: with their adjoints they fill 32 kB, a first-level cache.
-const BLOCK_WORK: usize = 2000;
+/// Numbers on the tape for a block of rows. With their adjoints they fill 80 kB; half or twice that is no quicker.
+const BLOCK_WORK: usize = 5000;
 const FEWEST_ROWS: usize = 128;
 /// A block is at least this many times the work that it shares with every other.
 const OVERHEAD: usize = 8;
@@ -151,7 +153,7 @@ impl Observation<'_> {
     fn work(&self, x: &[Dual], rows: usize) -> usize {
         let before = tape_length();
         self.with_rows(x, Selection::Range(0..rows), false, |law, data| {
-            law.total(data)
+            law.contribute(data, 1.0)
         });
         tape_length() - before
     }
@@ -212,7 +214,7 @@ impl Declared<'_> {
                 let (of_one, of_many) = (observation.work(x, 1), observation.work(x, many));
                 let each = (of_many.saturating_sub(of_one) / many).max(1);
                 observation.block = (BLOCK_WORK.max(OVERHEAD * of_one) / each)
-                    .next_multiple_of(64)
+                    .next_multiple_of(32)
                     .max(FEWEST_ROWS);
                 self.row_work = self.row_work.max(each);
                 self.fixed_work += of_one;
@@ -221,7 +223,7 @@ impl Declared<'_> {
         });
     }
 
-    fn check_at(&self, x: &mut Vec<Dual>) -> Result<(), ModelError> {
+    fn check_at(&self, x: &mut Inputs) -> Result<(), ModelError> {
         for block in &self.blocks {
             let fault = block.with_prior(x, |law| {
                 fault_of(law, block.of(x)).map(|(index, reason)| (index * law.width(), reason))
@@ -246,7 +248,7 @@ impl Declared<'_> {
                     ),
                 ));
             }
-            values.append_to(x);
+            x.replace(x.len(), values);
         }
         for (name, term) in &self.terms {
             let (value, place) = (term(x).value(), || format!("term {name:?}"));

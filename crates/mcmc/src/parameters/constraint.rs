@@ -148,12 +148,20 @@ impl Constraint {
         }
     }
 
+    #[inline]
     pub(super) fn constrain(self, free: &[f64], values: &mut [f64]) {
         match self {
-            Self::Real => return values.copy_from_slice(free),
-            Self::CorrelationFactor => return correlation::constrain(free, values),
-            _ => {}
+            Self::Real => values.copy_from_slice(free),
+            Self::Positive => values
+                .iter_mut()
+                .zip(free)
+                .for_each(|(value, u)| *value = u.exp()),
+            Self::CorrelationFactor => correlation::constrain(free, values),
+            _ => self.constrain_in_turn(free, values),
         }
+    }
+
+    fn constrain_in_turn(self, free: &[f64], values: &mut [f64]) {
         if self == Self::Simplex {
             let mut rest = 1.0;
             for (k, value) in values.iter_mut().enumerate() {
@@ -178,6 +186,7 @@ impl Constraint {
     pub(super) fn log_jacobian(self, free: &[f64]) -> f64 {
         match self {
             Self::Real => return 0.0,
+            Self::Positive => return free.iter().sum(),
             Self::CorrelationFactor => return correlation::log_jacobian(free),
             _ => {}
         }
@@ -201,12 +210,7 @@ impl Constraint {
         out: &mut [f64],
     ) {
         match self {
-            Self::Real => {
-                return out
-                    .iter_mut()
-                    .zip(slopes)
-                    .for_each(|(sum, slope)| *sum += slope);
-            }
+            Self::Real => return mc_core::simd::accumulate(out, slopes),
             Self::Positive => {
                 let terms = slopes
                     .iter()

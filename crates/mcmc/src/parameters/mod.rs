@@ -87,6 +87,11 @@ struct Block {
     /// Absent for a scalar.
     length: Option<usize>,
     constraint: Constraint,
+    /// Its places among the free coordinates and among the values.
+    #[serde(skip)]
+    free: Range<usize>,
+    #[serde(skip)]
+    values: Range<usize>,
 }
 
 impl Block {
@@ -139,8 +144,25 @@ pub(crate) fn column_names(name: &str, length: Option<usize>) -> Vec<String> {
 /// assert!((values[shares][3] - 0.25).abs() < 1e-15);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Unplaced")]
 pub struct Parameters {
     blocks: Vec<Block>,
+}
+
+/// Parameters as they are stored, without their places.
+#[derive(Deserialize)]
+struct Unplaced {
+    blocks: Vec<Block>,
+}
+
+impl From<Unplaced> for Parameters {
+    fn from(stored: Unplaced) -> Self {
+        let mut parameters = Self::new();
+        for block in stored.blocks {
+            parameters.push(block.name, block.length, block.constraint);
+        }
+        parameters
+    }
 }
 
 impl Parameters {
@@ -170,10 +192,13 @@ impl Parameters {
 
     fn push(&mut self, name: String, length: Option<usize>, constraint: Constraint) -> usize {
         let from = self.value_count();
+        let (first_free, count) = (self.dimension(), length.unwrap_or(1));
         self.blocks.push(Block {
             name,
             length,
             constraint,
+            free: first_free..first_free.saturating_add(constraint.dimension(count)),
+            values: from..from.saturating_add(count),
         });
         from
     }
@@ -210,12 +235,7 @@ impl Parameters {
 
     /// Each block with its places among the free coordinates and among the values.
     fn placed(&self) -> impl Iterator<Item = (&Block, Range<usize>, Range<usize>)> {
-        self.blocks.iter().scan((0_usize, 0_usize), |next, block| {
-            let (free, value) = *next;
-            next.0 = free.saturating_add(block.constraint.dimension(block.count()));
-            next.1 = value.saturating_add(block.count());
-            Some((block, free..next.0, value..next.1))
-        })
+        (self.blocks.iter()).map(|block| (block, block.free.clone(), block.values.clone()))
     }
 
     /// The free coordinates of each parameter.
@@ -225,12 +245,12 @@ impl Parameters {
 
     /// The number of free coordinates. A simplex and a correlation factor have fewer than they have values.
     pub fn dimension(&self) -> usize {
-        self.placed().last().map_or(0, |(_, free, _)| free.end)
+        self.blocks.last().map_or(0, |last| last.free.end)
     }
 
     /// The number of constrained values.
     pub fn value_count(&self) -> usize {
-        self.placed().last().map_or(0, |(.., values)| values.end)
+        self.blocks.last().map_or(0, |last| last.values.end)
     }
 
     /// The name of each value.
