@@ -19,12 +19,20 @@ const SCARCE_RIDGE: f64 = 1e-2;
 const LOW_RANK_CUTOFF: f64 = 2.0;
 /// The share of the held-out divergence by which a richer metric must win.
 const MARGIN: f64 = 0.005;
+/// Up to this many coordinates, a full metric costs little to estimate and to apply.
+const FEW_COORDINATES: usize = 128;
+/// The further share for each direction beyond so many. A hundred directions double the cost of a cheap model's step.
+const MARGIN_PER_DIRECTION: f64 = 5e-4;
+/// So many directions are fitted however little the steps have cost.
+const FEWEST_DIRECTIONS: usize = 96;
 
 /// Draws and the gradients there, a row each.
 #[derive(Clone, Copy)]
 pub(super) struct Evidence<'a> {
     pub(super) draws: ArrayView2<'a, f64>,
     pub(super) gradients: ArrayView2<'a, f64>,
+    /// The gradients that were evaluated since the last metric.
+    pub(super) evaluations: u64,
 }
 
 /// Σ = S (I + U (Λ - I) Uᵀ) S.
@@ -44,6 +52,14 @@ fn column_squares(matrix: &Array2<f64>) -> Array1<f64> {
     (matrix * matrix).sum_axis(Axis(0))
 }
 
+/// Orthonormal columns for about the `count` directions in which `rows` vary most, by a step of subspace iteration.
+fn leading_directions(rows: &Array2<f64>, count: usize) -> Option<Array2<f64>> {
+    let count = count.min(rows.nrows());
+    let some = Vec::from_iter((0..count).map(|k| k * rows.nrows() / count));
+    let first = orthonormal_basis(&rows.select(Axis(0), &some))?;
+    orthonormal_basis(&rows.dot(&first).t().dot(rows))
+}
+
 impl Evidence<'_> {
     /// The shape of the `kind` wanted. Absent if the evidence does not support any.
     pub(super) fn shape(self, kind: MetricKind) -> Option<Shape> {
@@ -55,8 +71,27 @@ impl Evidence<'_> {
             MetricKind::Automatic => self.best_cutoff().unwrap_or(f64::INFINITY),
         };
         let diagonal = self.diagonal()?;
-        let full = cutoff.is_finite().then(|| self.refine(&diagonal)).flatten();
+        let most = if kind == MetricKind::Automatic {
+            self.affordable_directions()
+        } else {
+            usize::MAX
+        };
+        let full = cutoff
+            .is_finite()
+            .then(|| self.refine(&diagonal, most))
+            .flatten();
         Some(full.map_or(diagonal, |full| full.beyond(cutoff)))
+    }
+
+    /// The directions that cost no more to fit than the steps between two metrics. The work is the cube of their
+    /// number, and a step's is at least a few times the dimension. So long trajectories, which a better metric would
+    /// shorten, pay for one.
+    fn affordable_directions(self) -> usize {
+        let work = self.evaluations as f64 * self.draws.ncols() as f64;
+        match self.draws.ncols() {
+            ..=FEW_COORDINATES => usize::MAX,
+            _ => (work.cbrt() as usize).max(FEWEST_DIRECTIONS),
+        }
     }
 
     /// Fits each kind to three quarters of the evidence, and judges it on the rest.
@@ -69,8 +104,9 @@ impl Evidence<'_> {
         let seen = Evidence {
             draws: draws.0,
             gradients: gradients.0,
+            ..self
         };
-        let full = seen.refine(&seen.diagonal()?)?;
+        let full = seen.refine(&seen.diagonal()?, self.affordable_directions())?;
         let (draws, gradients) = (
             centred(draws.1) / &full.scales,
             centred(gradients.1) * &full.scales,
@@ -81,8 +117,13 @@ impl Evidence<'_> {
             + along(gradients) * (&full.variances - 1.0);
         let mut best = (diagonal_loss, f64::INFINITY);
         for cutoff in [8.0, LOW_RANK_CUTOFF, 1.0] {
-            let loss = diagonal_loss + full.kept(cutoff).iter().map(|&k| changes[k]).sum::<f64>();
-            if loss < best.0 * (1.0 - MARGIN) {
+            let kept = full.kept(cutoff);
+            let dearness =
+                1.0 + MARGIN_PER_DIRECTION * kept.len().saturating_sub(FEW_COORDINATES) as f64;
+            let loss = dearness * (diagonal_loss + kept.iter().map(|&k| changes[k]).sum::<f64>());
+            // One badly scaled direction lengthens every trajectory, however many others there are.
+            let counted = (FEW_COORDINATES as f64 / full.scales.len() as f64).min(1.0);
+            if loss < best.0 * (1.0 - MARGIN * counted) {
                 best = (loss, cutoff);
             }
         }
@@ -111,16 +152,21 @@ impl Evidence<'_> {
         })
     }
 
-    /// Solves Σ C_g Σ = C_x after scaling by `diagonal`, within the span of the evidence.
-    fn refine(self, diagonal: &Shape) -> Option<Shape> {
+    /// Solves Σ C_g Σ = C_x after scaling by `diagonal`, within the span of the evidence, or of its `most` leading directions.
+    fn refine(self, diagonal: &Shape, most: usize) -> Option<Shape> {
         let (mut draws, mut gradients) = (
             centred(self.draws) / &diagonal.scales,
             centred(self.gradients) * &diagonal.scales,
         );
         let mut basis = None;
-        if 2 * draws.nrows() < draws.ncols() {
-            let span =
-                orthonormal_basis(&concatenate(Axis(0), &[draws.view(), gradients.view()]).ok()?)?;
+        let whole = draws.ncols().min(2 * draws.nrows());
+        if whole.min(most) < draws.ncols() {
+            let span = if most < whole {
+                // Where the diagonal fits, a gradient is minus its draw. Their sum lies where it does not.
+                leading_directions(&(&draws + &gradients), most)?
+            } else {
+                orthonormal_basis(&concatenate(Axis(0), &[draws.view(), gradients.view()]).ok()?)?
+            };
             (draws, gradients) = (draws.dot(&span), gradients.dot(&span));
             basis = Some(span);
         }

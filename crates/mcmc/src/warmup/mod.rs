@@ -31,6 +31,8 @@ const CAUTION: f64 = 0.75;
 /// usually means that the chain was still drifting, or that the variance is infinite, and longer trajectories
 /// help with neither.
 const MAX_WIDTH: f64 = 3.0;
+/// The relative standard error of a variance from n of NUTS's draws, times √n. Independent normals would give 1.4.
+const VARIANCE_NOISE: f64 = 3.0;
 /// Each divergence late in warm-up moves the acceptance aimed at most of the way to this.
 const CAUTIOUS_ACCEPTANCE: f64 = 0.95;
 
@@ -70,6 +72,8 @@ pub struct Tuner {
     /// A step of warm-up, with the state and the gradient after it.
     seen: VecDeque<(u64, Vec<f64>, Vec<f64>)>,
     next_renewal: u64,
+    /// Gradients since the last renewal.
+    evaluations: u64,
 }
 
 impl Tuner {
@@ -85,6 +89,7 @@ impl Tuner {
             given: None,
             seen: VecDeque::new(),
             next_renewal: SHORTEST_WINDOW,
+            evaluations: 0,
         }
     }
 
@@ -128,18 +133,25 @@ impl Tuner {
 
     /// The most by which a coordinate's sd exceeds what `metric` expects of it.
     fn width(&self, metric: &Metric, dimension: usize) -> f64 {
-        let ratio = |(j, expected): (usize, f64)| {
-            let seen: Moments = self.seen.iter().map(|(_, draw, _)| draw[j]).collect();
+        let mut seen = vec![Moments::default(); dimension];
+        for (_, draw, _) in &self.seen {
+            seen.iter_mut()
+                .zip(draw)
+                .for_each(|(moments, &value)| moments.push(value));
+        }
+        let ratio = |(seen, expected): (&Moments, f64)| {
             seen.variance()
                 .map_or(1.0, |variance| variance.value / expected)
         };
-        let most = metric
-            .variances(dimension)
-            .into_iter()
-            .enumerate()
+        let most = seen
+            .iter()
+            .zip(metric.variances(dimension))
             .map(ratio)
             .fold(1.0, f64::max);
-        most.sqrt().min(MAX_WIDTH)
+        // The largest of d estimates is about √(2 ln d) standard errors high. A few coordinates need no allowance.
+        let errors = ((2.0 * (dimension as f64).ln()).sqrt() - 2.0).max(0.0);
+        let by_chance = 1.0 + errors * VARIANCE_NOISE / (self.seen.len() as f64).sqrt();
+        (most / by_chance).sqrt().clamp(1.0, MAX_WIDTH)
     }
 
     fn estimate(&self, dimension: usize) -> Option<Metric> {
@@ -152,6 +164,7 @@ impl Tuner {
         let evidence = Evidence {
             draws: draws.view(),
             gradients: gradients.view(),
+            evaluations: self.evaluations,
         };
         let metric = (shape.0 >= 3)
             .then(|| evidence.shape(self.metric))??
@@ -195,6 +208,7 @@ impl<R: Trajectory> Adaptation<Hamiltonian<R>> for Tuner {
         if self.next_renewal > last {
             return;
         }
+        self.evaluations += step.evaluations;
         if step.accepted {
             self.remember(at.step, state, kernel.gradient());
         }
@@ -204,6 +218,7 @@ impl<R: Trajectory> Adaptation<Hamiltonian<R>> for Tuner {
                 (kernel.metric, kernel.step_size) = (metric, settled);
                 self.step_size = Some(DualAveraging::around(settled));
             }
+            self.evaluations = 0;
             let due = at.step + SHORTEST_WINDOW.max(at.step / 3);
             self.next_renewal = if at.step < last && due + due / 6 > last {
                 last
