@@ -21,7 +21,7 @@ const PATIENCE_WITH_SG: f64 = 10.0;
 /// several times as quick as the same rows out of order.
 const SG_PASSES: u64 = 1000;
 /// NUTS's warm-up from dispersed starts, and from a mode whose curvature leaves it little to learn.
-const NUTS_WARMUP: u64 = 1000;
+const NUTS_WARMUP: u64 = 500;
 const NUTS_WARMUP_FROM_MODE: u64 = 300;
 /// Slices have nothing to tune, and forget their start in a few sweeps.
 const SLICE_WARMUP: u64 = 100;
@@ -107,10 +107,13 @@ impl Fitting<'_, '_> {
                 )
             }
             _ => {
-                // On a surrogate, warm-up costs little, and a stiff row has misled the mode's curvature.
+                // On a surrogate, warm-up costs little, and a stiff row has misled the mode's curvature. A posterior
+                // that diverged is hard to learn too.
                 let warmup = if self.course.from_mode && !self.course.corrected && !self.recentres()
                 {
                     NUTS_WARMUP_FROM_MODE
+                } else if self.course.corrected || self.course.retries > 0 {
+                    2 * NUTS_WARMUP
                 } else {
                     NUTS_WARMUP
                 };

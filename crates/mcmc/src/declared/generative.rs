@@ -52,15 +52,12 @@ impl Declared<'_> {
 
     /// The log prior, without any added term.
     pub(crate) fn prior_and_gradient(&self, values: &[f64], slopes: &mut [f64]) -> f64 {
-        autodiff::differentiate(values, slopes, |x| self.log_prior(x))
+        autodiff::differentiate(values, slopes, |x| self.log_prior(x, 1.0).into())
     }
 
     /// The log likelihood of all rows, and every added term.
     pub(crate) fn rest_and_gradient(&self, values: &[f64], slopes: &mut [f64]) -> f64 {
-        autodiff::differentiate(values, slopes, |x| {
-            self.extend(x);
-            autodiff::as_array(x, || self.beyond_priors(x, 1.0))
-        })
+        autodiff::differentiate(values, slopes, |x| self.beyond_priors(x, 1.0).into())
     }
 }
 
