@@ -50,6 +50,6 @@ pub use laplace::{Laplace, Minimum};
 pub use mc_core::{Batch, Draws, Posterior, Potential, RowSum, Settings};
 pub use schedule::{Schedule, step_weighted_mean};
 pub use sharded::{Sharded, ShardedMinibatch};
-pub use surrogate::{Corrected, Slice, Surrogate};
+pub use surrogate::{Ball, Bounds, Corrected, RowBound, Slice, Subsample, Subsampled, Surrogate};
 pub use tuning::{Chosen, GradientKind, Method, Plan, Wishes, sample};
 pub use unadjusted::{Unadjusted, sgld, ula};

@@ -174,12 +174,14 @@ impl Laplace {
         (importance(sizes), near_visited + far_visited)
     }
 
-    /// The Hessian of `part` of the potential at the mode, and the passes over its rows that this took.
-    pub(crate) fn hessian_of(&self, part: &dyn Potential) -> (Array2<f64>, u64) {
-        (
-            curvature::hessian(part, &self.mode, &self.scales),
-            curvature::passes(part, &self.mode),
-        )
+    /// The Hessian of `part` of the potential at the mode.
+    pub(crate) fn hessian_of(&self, part: &dyn Potential) -> Array2<f64> {
+        curvature::hessian(part, &self.mode, &self.scales)
+    }
+
+    /// The passes over its rows that this takes.
+    pub(crate) fn hessian_passes(&self, part: &dyn Potential) -> u64 {
+        curvature::passes(part, &self.mode)
     }
 
     /// A draw from the approximation, with its sds multiplied by `spread`.

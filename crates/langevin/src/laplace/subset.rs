@@ -41,6 +41,11 @@ pub(crate) struct Subset<'a> {
 }
 
 impl<'a> Subset<'a> {
+    /// Just these `rows`, each counted once.
+    pub(crate) fn of(whole: &'a dyn Potential, rows: Vec<usize>) -> Self {
+        Self { whole, weights: vec![1.0; rows.len()], rows }
+    }
+
     /// Takes each row with the chance that `chance` gives it, or 1 if that is more.
     pub(crate) fn draw(
         whole: &'a dyn Potential,
@@ -86,6 +91,10 @@ impl Potential for Subset<'_> {
             gradient,
         );
         f64::NAN
+    }
+
+    fn bulk_cost(&self) -> Option<usize> {
+        self.whole.bulk_cost()
     }
 
     fn batch_hessian(&self, theta: &[f64], batch: Batch<'_>) -> Option<Array2<f64>> {

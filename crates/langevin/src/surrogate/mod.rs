@@ -6,25 +6,30 @@
 //! cost, however stiff those few rows make it. The move is accepted with probability min(1, exp(R - R')), where R is
 //! what the whole potential has beyond the surrogate.
 
+mod bounds;
+mod corrected;
 mod slice;
+mod split;
+mod subsampled;
+mod thinning;
 
-use mc_core::{
-    Gradient, Kernel, LogDensity, Resumable, RunFacts, Statistic, Step, StepError, Stream, Warmup,
-};
+use mc_core::{Gradient, LogDensity, Stream};
+use mc_core::simd::inner_product;
 use mcmc::linalg::Cholesky;
-use ndarray::{Array1, Array2, aview1};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, aview1};
 
 use crate::laplace::Subset;
 use crate::{Batch, Laplace, Posterior, Potential};
+pub use bounds::{Ball, Bounds, RowBound};
+pub use corrected::Corrected;
 use slice::Axes;
 pub use slice::Slice;
+pub use subsampled::{Subsample, Subsampled};
 
 /// A row is kept as it is if it matters this many times as much as the average one.
 const HEAVY: f64 = 10.0;
 /// At most one row in this many is, so that a trajectory costs about one pass at worst.
 const ROWS_FOR_EACH_HEAVY: usize = 200;
-/// Transitions on the surrogate for each correction. Two leave little of the last draw.
-const TRANSITIONS: usize = 2;
 /// The expansion is tried at this many draws from its own normal law. With a larger sd of R, under two thirds of the
 /// moves would be accepted.
 const TRIALS: usize = 32;
@@ -36,6 +41,29 @@ const MOST_TAIL_EXCESS: f64 = 1.5;
 
 /// A sweep of slices reads the heavy rows a few times for each axis. With more axes, trajectories cost less.
 const MOST_AXES: usize = 200;
+/// A sweep may read this many rows however short the table is: under a millisecond.
+const QUICK_SWEEP: usize = 20_000;
+
+/// The second-order expansion about `centre` at `theta`, less its value there. Overwrites `gradient` with its own.
+fn quadratic_form(centre: ArrayView1<'_, f64>, slope: &Array1<f64>, hessian: &Array2<f64>, theta: &[f64], gradient: &mut [f64]) -> f64 {
+    mc_core::with_scratch(theta.len(), |offset| {
+        (0..theta.len()).for_each(|j| offset[j] = theta[j] - centre[j]);
+        let rows = hessian.as_slice().expect("it is row-major").chunks_exact(theta.len());
+        let mut value = 0.0;
+        for (((sum, row), slope), own) in gradient.iter_mut().zip(rows).zip(slope).zip(&*offset) {
+            *sum = slope + inner_product(row, offset);
+            value += 0.5 * own * (slope + *sum);
+        }
+        value
+    })
+}
+
+/// The gradient and Hessian of `part` of a potential at the mode.
+fn expand(part: &dyn Potential, laplace: &Laplace) -> (Array1<f64>, Array2<f64>) {
+        let mut slope = laplace.mode.clone();
+        Posterior(part).evaluate(&laplace.mode, &mut slope);
+        (slope.into(), laplace.hessian_of(part).as_standard_layout().into_owned())
+    }
 
 /// A cheap likeness of a potential, and the target of a [`Corrected`] kernel.
 pub struct Surrogate<'a> {
@@ -65,29 +93,44 @@ impl<'a> Surrogate<'a> {
         heavy.sort_by(|&a, &b| chances[b].total_cmp(&chances[a]));
         heavy.truncate(rows / ROWS_FOR_EACH_HEAVY);
         heavy.sort_unstable();
-        let is_light = |row| f64::from(heavy.binary_search(&row).is_err());
-        let light = Subset::draw(potential, is_light, &mut Stream::new(0, 0));
-        let mut slope = laplace.mode.clone();
-        Posterior(&light).evaluate(&laplace.mode, &mut slope);
-        let (hessian, passes) = laplace.hessian_of(&light);
-        let passes = passes + (2 + TRIALS + 2 * dimension) as u64;
+        let mut surrogate = Self::keeping(potential, laplace, heavy);
+        surrogate.rows_visited += weighing + ((1 + TRIALS + 2 * dimension) * rows) as u64;
+        surrogate.find_axes(laplace.hessian.as_ref()?.view());
+        surrogate.is_close().then_some(surrogate)
+    }
+
+    /// The surrogate that keeps the `heavy` rows, which are in order.
+    fn keeping(potential: &'a dyn Potential, laplace: &Laplace, heavy: Vec<usize>) -> Self {
         let mut surrogate = Self {
             potential,
             ones: vec![1.0; heavy.len()],
             heavy,
             centre: aview1(&laplace.mode).to_owned(),
-            slope: slope.into(),
-            hessian,
+            slope: Array1::zeros(0),
+            hessian: Array2::zeros((0, 0)),
             axes: None,
-            rows_visited: weighing + passes * rows as u64,
+            rows_visited: (1 + laplace.hessian_passes(potential)) * potential.rows() as u64,
         };
-        if dimension <= MOST_AXES && dimension * surrogate.heavy.len() <= rows {
-            surrogate.axes = laplace
-                .hessian
-                .as_ref()
-                .and_then(|whole| Axes::of(&surrogate, whole.view()));
+        (surrogate.slope, surrogate.hessian) = match &surrogate.heavy[..] {
+            [] => expand(potential, laplace),
+            _ => expand(&Subset::of(potential, surrogate.gaps().flatten().collect()), laplace),
+        };
+        surrogate
+    }
+
+    /// Prepares for slices, if a sweep is affordable. `whole` is about the Hessian of all rows.
+    fn find_axes(&mut self, whole: ArrayView2<'_, f64>) {
+        let dimension = self.centre.len();
+        if dimension <= MOST_AXES && dimension * self.heavy.len() <= self.potential.rows().max(QUICK_SWEEP) {
+            self.axes = Axes::of(self, whole);
         }
-        surrogate.is_close().then_some(surrogate)
+    }
+
+    /// The stretches of rows between the heavy ones.
+    fn gaps(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let firsts = [0].into_iter().chain(self.heavy.iter().map(|row| row + 1));
+        let ends = self.heavy.iter().copied().chain([self.potential.rows()]);
+        firsts.zip(ends).map(|(first, end)| first..end).filter(|gap| !gap.is_empty())
     }
 
     /// The rows that are kept as they are.
@@ -119,12 +162,7 @@ impl<'a> Surrogate<'a> {
 
     /// The part of the potential that the expansion stands for.
     fn without_heavy_rows(&self, theta: &[f64]) -> f64 {
-        let firsts = [0].into_iter().chain(self.heavy.iter().map(|row| row + 1));
-        let ends = self.heavy.iter().copied().chain([self.potential.rows()]);
-        let gaps = firsts.zip(ends).filter(|(first, end)| first < end);
-        let rows: f64 = gaps
-            .map(|(first, end)| self.potential.range_value(theta, first..end))
-            .sum();
+        let rows: f64 = self.gaps().map(|gap| self.potential.range_value(theta, gap)).sum();
         rows + self.potential.add_prior(theta, &mut theta.to_vec())
     }
 
@@ -168,151 +206,10 @@ impl LogDensity for Surrogate<'_> {
 
 impl Gradient for Surrogate<'_> {
     fn log_density_and_gradient(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
-        let expansion = mc_core::with_scratch(theta.len(), |offset| {
-            (0..theta.len()).for_each(|j| offset[j] = theta[j] - self.centre[j]);
-            let offset = aview1(offset);
-            for ((sum, row), slope) in gradient
-                .iter_mut()
-                .zip(self.hessian.rows())
-                .zip(&self.slope)
-            {
-                *sum = slope + row.dot(&offset);
-            }
-            0.5 * (offset.dot(&self.slope) + offset.dot(&aview1(gradient)))
-        });
+        let expansion = quadratic_form(self.centre.view(), &self.slope, &self.hessian, theta, gradient);
         let value = expansion + self.add_heavy(theta, gradient);
         gradient.iter_mut().for_each(|slope| *slope = -*slope);
         -value
     }
 }
 
-/// Runs a reversible kernel on a [`Surrogate`], and corrects each move against all rows. Warm-up sees the surrogate
-/// alone.
-///
-/// ```
-/// use langevin::{Corrected, Laplace, RowSum, Settings, Surrogate};
-///
-/// let model = RowSum::new(1, 2500, |_, _| 0.0, |theta, row, weight, gradient| {
-///     gradient[0] += weight * (theta[0] - (row % 5) as f64);
-///     0.5 * (theta[0] - (row % 5) as f64).powi(2)
-/// });
-/// let laplace = Laplace::find(&model, &[0.0])?;
-/// let surrogate = Surrogate::new(&model, &laplace).unwrap();
-/// let draws = mc_core::sample(&surrogate, Corrected::new(mcmc::nuts()), laplace.start(), Settings::new(1))?;
-/// assert!((draws.pooled("x[1]").unwrap().std(1.0) / 0.02 - 1.0).abs() < 0.1);
-/// # Ok::<(), langevin::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Corrected<K> {
-    kernel: K,
-    /// R at the present state and the record of the step that led there, once they are known.
-    present: Option<(f64, Step)>,
-    before: Vec<f64>,
-}
-
-impl<K> Corrected<K> {
-    /// `kernel` must be reversible after warm-up.
-    pub fn new(kernel: K) -> Self {
-        Self {
-            kernel,
-            present: None,
-            before: Vec::new(),
-        }
-    }
-}
-
-impl<'a, K: Kernel<Surrogate<'a>, State = [f64]>> Kernel<Surrogate<'a>> for Corrected<K> {
-    type State = [f64];
-
-    fn start(&mut self, target: &Surrogate<'a>, theta: &[f64]) -> Result<(), StepError> {
-        self.present = None;
-        self.before.resize(theta.len(), 0.0);
-        self.kernel.start(target, theta)
-    }
-
-    fn step(
-        &mut self,
-        target: &Surrogate<'a>,
-        theta: &mut [f64],
-        rng: &mut Stream,
-    ) -> Result<Step, StepError> {
-        let (excess, kept) = *self.present.get_or_insert_with(|| {
-            let (energy, excess) = (-target.log_density(theta), target.excess(theta));
-            (
-                excess,
-                Step {
-                    log_density: -energy - excess,
-                    energy,
-                    ..Step::default()
-                },
-            )
-        });
-        self.before.copy_from_slice(theta);
-        let mut step = Step::default();
-        for _ in 0..TRANSITIONS {
-            let last = self.kernel.step(target, theta, rng)?;
-            step = Step {
-                evaluations: step.evaluations + last.evaluations,
-                divergent: step.divergent || last.divergent,
-                invalid_density: step.invalid_density || last.invalid_density,
-                ..last
-            };
-        }
-        step.rows = step.evaluations * target.heavy.len() as u64 + target.potential.rows() as u64;
-        let proposed = target.excess(theta);
-        step.invalid_density |= proposed.is_nan();
-        if excess - proposed > -rng.exponential() {
-            step.log_density -= proposed;
-            self.present = Some((proposed, step));
-        } else {
-            theta.copy_from_slice(&self.before);
-            self.kernel.start(target, theta)?;
-            step = Step {
-                log_density: kept.log_density,
-                energy: kept.energy,
-                accepted: false,
-                ..step
-            };
-        }
-        Ok(step)
-    }
-
-    fn warm_up(
-        &mut self,
-        target: &Surrogate<'a>,
-        theta: &mut [f64],
-        rng: &mut Stream,
-        at: Warmup,
-    ) -> Result<Step, StepError> {
-        let step = self.kernel.warm_up(target, theta, rng, at)?;
-        Ok(Step {
-            rows: step.evaluations * target.heavy.len() as u64,
-            ..step
-        })
-    }
-
-    fn end_warm_up(&mut self) {
-        self.kernel.end_warm_up();
-    }
-
-    fn statistics(&self) -> Vec<Statistic> {
-        self.kernel.statistics()
-    }
-
-    fn describe(&self, facts: &mut RunFacts) {
-        self.kernel.describe(facts);
-    }
-}
-
-impl<K: Resumable> Resumable for Corrected<K> {
-    type Saved = (K::Saved, Option<(f64, Step)>);
-
-    fn save(&self) -> Self::Saved {
-        (self.kernel.save(), self.present)
-    }
-
-    fn restore(&mut self, (kernel, present): Self::Saved) {
-        self.kernel.restore(kernel);
-        self.present = present;
-    }
-}

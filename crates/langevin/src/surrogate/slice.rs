@@ -39,6 +39,40 @@ impl Axes {
             axes,
         })
     }
+
+    /// Moves `theta` along each axis in turn, over the share `reach` of its ellipse. Returns how often it read the heavy rows.
+    pub(super) fn sweep(&self, target: &Surrogate<'_>, theta: &mut [f64], reach: f64, rng: &mut Stream) -> u64 {
+        let Self { mean, axes, duals } = self;
+        let (mut tried, mut unused) = (theta.to_vec(), theta.to_vec());
+        let (mut potential, mut evaluations) = (target.add_heavy(theta, &mut unused), 1);
+        let white = duals.dot(&(&aview1(theta) - mean));
+        // A sweep is reversible only if its reverse is as likely.
+        let backward = rng.uniform() < 0.5;
+        for j in (0..theta.len()).map(|j| if backward { white.len() - 1 - j } else { j }) {
+            let (level, partner) = (potential + rng.exponential(), rng.normal());
+            let mut high = reach * TAU * rng.uniform();
+            let mut low = high - reach * TAU;
+
+            for _ in 0..MOST_SHRINKS {
+                let angle = low + (high - low) * rng.uniform();
+                let change = white[j] * (angle.cos() - 1.0) + partner * angle.sin();
+                tried
+                    .iter_mut()
+                    .zip(&*theta)
+                    .zip(axes.row(j))
+                    .for_each(|((tried, from), axis)| *tried = from + change * axis);
+                let there = target.add_heavy(&tried, &mut unused);
+                evaluations += 1;
+                if there < level {
+                    theta.copy_from_slice(&tried);
+                    potential = there;
+                    break;
+                }
+                *(if angle < 0.0 { &mut low } else { &mut high }) = angle;
+            }
+        }
+        evaluations
+    }
 }
 
 /// A reversible kernel for a [`Surrogate`] that [has few heavy rows](Surrogate::suits_slices). It has no tuning, and is
@@ -62,37 +96,8 @@ impl<'a> Kernel<Surrogate<'a>> for Slice {
     ) -> Result<Step, StepError> {
         let refusal =
             || StepError::Invalid("the surrogate has too many heavy rows for slices".into());
-        let Axes { mean, axes, duals } = target.axes.as_ref().ok_or_else(refusal)?;
-        let (mut tried, mut unused) = (theta.to_vec(), theta.to_vec());
-        let (mut potential, mut evaluations) = (target.add_heavy(theta, &mut unused), 1);
-        let white = duals.dot(&(&aview1(theta) - mean));
-        // A sweep is reversible only if its reverse is as likely.
-        let backward = rng.uniform() < 0.5;
-        for j in (0..theta.len()).map(|j| if backward { white.len() - 1 - j } else { j }) {
-            let (level, partner, mut angle) = (
-                potential + rng.exponential(),
-                rng.normal(),
-                TAU * rng.uniform(),
-            );
-            let (mut low, mut high) = (angle - TAU, angle);
-            for _ in 0..MOST_SHRINKS {
-                let change = white[j] * (angle.cos() - 1.0) + partner * angle.sin();
-                tried
-                    .iter_mut()
-                    .zip(&*theta)
-                    .zip(axes.row(j))
-                    .for_each(|((tried, from), axis)| *tried = from + change * axis);
-                let there = target.add_heavy(&tried, &mut unused);
-                evaluations += 1;
-                if there < level {
-                    theta.copy_from_slice(&tried);
-                    potential = there;
-                    break;
-                }
-                *(if angle < 0.0 { &mut low } else { &mut high }) = angle;
-                angle = low + (high - low) * rng.uniform();
-            }
-        }
+        let axes = target.axes.as_ref().ok_or_else(refusal)?;
+        let evaluations = axes.sweep(target, theta, 1.0, rng);
         Ok(Step {
             log_density: target.log_density(theta),
             evaluations,
