@@ -64,13 +64,14 @@ impl Order {
     /// The middle value of the narrowest quarter. There must be a value.
     pub(crate) fn mode(&self) -> f64 {
         let quarter = self.len() / 4;
-        let widths = self
-            .sorted
-            .windows(quarter + 1)
-            .map(|run| (run[quarter].0 - run[0].0, run[quarter / 2].0));
-        widths
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .map_or(f64::NAN, |narrowest| narrowest.1)
+        let (mut narrowest, mut middle) = (f64::INFINITY, f64::NAN);
+        for run in self.sorted.windows(quarter + 1) {
+            let width = run[quarter].0 - run[0].0;
+            if width < narrowest {
+                (narrowest, middle) = (width, run[quarter / 2].0);
+            }
+        }
+        middle
     }
 
     /// How often `value` occurs.

@@ -5,6 +5,7 @@
 //! it acts as a power law, and spoils the estimates in the same way.
 
 use mc_core::ParetoTail;
+use mc_core::simd::{self, Lanes, Simd, WithSimd};
 
 use crate::Trace;
 
@@ -66,7 +67,8 @@ pub(crate) fn judge(trace: &Trace, ess: f64, parameters: usize) -> Tail {
     let furthest: Vec<f64> = distances().take(2 * size + 1).collect();
     let mut index = tail_index(&furthest[..=size], 0);
     let sides = [mode - order.quantile(0.02), order.quantile(0.98) - mode];
-    if sides[0].min(sides[1]) > 0.5 * sides[0].max(sides[1]) {
+    let is_two_sided = sides[0].min(sides[1]) > 0.5 * sides[0].max(sides[1]);
+    if is_two_sided {
         // Without skew to inflate it, the index can also be read from further in, and without the
         // outermost excursions. That part is explored well even where the far tail is not.
         let outermost = ((3.0 * memory) as usize).min(size / 4);
@@ -87,8 +89,10 @@ pub(crate) fn judge(trace: &Trace, ess: f64, parameters: usize) -> Tail {
     if crowd > CROWD * memory {
         return Tail::Short;
     }
+    // Correlated draws have had fewer chances to reach the far tail. A skewed law's index is too high already.
+    let chances = order.len() as f64 / if is_two_sided { memory } else { 1.0 };
     let long = Tail::Long {
-        unseen_sd: sd * unseen_variance(&furthest, index, noise) / (2 * order.len()) as f64,
+        unseen_sd: sd * unseen_variance(&furthest, index, noise) / (2.0 * chances),
     };
     if index < most_for_sd {
         return long;
@@ -114,14 +118,29 @@ pub(crate) fn judge(trace: &Trace, ess: f64, parameters: usize) -> Tail {
 /// ln((m + 1) / i), for i beyond `skip`. With equal weights it would be Hill's (1975) estimate. These weights
 /// best tell a power law from an exponential tail.
 fn tail_index(furthest: &[f64], skip: usize) -> f64 {
-    let mut sum = 0.0;
-    let mut weights = 0.0;
-    for (pair, rank) in furthest.windows(2).zip(1_u32..).skip(skip) {
-        let weight = libm::log(furthest.len() as f64 / f64::from(rank));
-        sum += weight * f64::from(rank) * libm::log(pair[0] / pair[1]);
-        weights += weight;
+    simd::dispatch(TailIndex(furthest, skip))
+}
+
+struct TailIndex<'a>(&'a [f64], usize);
+
+impl WithSimd for TailIndex<'_> {
+    type Output = f64;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f64 {
+        let Self(furthest, skip) = self;
+        let (zero, count) = (Lanes::splat(simd, 0.0), furthest.len() as f64);
+        let lanes = Lanes::load(simd, &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
+        let (mut sum, mut weights) = (zero, zero);
+        for first in (skip..furthest.len() - 1).step_by(Lanes::<S>::WIDTH) {
+            let rank = lanes + first as f64;
+            let ratio = Lanes::load_partial(simd, &furthest[first..]) / Lanes::load_partial(simd, &furthest[first + 1..]);
+            let weight = rank.if_below(count, (zero.constant(count) / rank).ln(), zero);
+            sum = sum + rank.if_below(count, weight * rank * ratio.ln(), zero);
+            weights = weights + weight;
+        }
+        sum.sum() / weights.sum()
     }
-    sum / weights
 }
 
 /// The sum of squares that a run expects from beyond its furthest draw D: D² / (1 - 2γ), with γ one
