@@ -6,6 +6,8 @@
 mod cholesky;
 mod eigen;
 
+// It is named only to turn on its AVX-512 kernel.
+use matrixmultiply as _;
 use ndarray::{Array2, ArrayView2, Axis, s};
 
 pub use cholesky::Cholesky;
