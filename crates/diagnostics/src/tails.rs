@@ -134,7 +134,8 @@ impl WithSimd for TailIndex<'_> {
         let (mut sum, mut weights) = (zero, zero);
         for first in (skip..furthest.len() - 1).step_by(Lanes::<S>::WIDTH) {
             let rank = lanes + first as f64;
-            let ratio = Lanes::load_partial(simd, &furthest[first..]) / Lanes::load_partial(simd, &furthest[first + 1..]);
+            let ratio = Lanes::load_partial(simd, &furthest[first..])
+                / Lanes::load_partial(simd, &furthest[first + 1..]);
             let weight = rank.if_below(count, (zero.constant(count) / rank).ln(), zero);
             sum = sum + rank.if_below(count, weight * rank * ratio.ln(), zero);
             weights = weights + weight;

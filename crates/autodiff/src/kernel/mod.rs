@@ -72,6 +72,7 @@ pub trait Kernel<const N: usize>: Copy {
 macro_rules! unrolled {
     ($k:ident in $count:expr => $body:block) => {
         unrolled!(@each $k, $count, $body, 0 1 2 3 4);
+        #[allow(clippy::needless_range_loop)]
         for $k in 5..$count $body
     };
     (@each $k:ident, $count:expr, $body:block, $($place:literal)*) => {$(

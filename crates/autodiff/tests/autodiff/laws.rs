@@ -393,19 +393,40 @@ fn samplers_of_vectors_have_the_right_moments() {
 #[test]
 fn a_contribution_is_the_sum_of_the_terms() {
     type Make = fn(&[Dual], Array) -> Box<dyn Law>;
-    let laws: [(Make, fn(f64) -> f64); 6] = [
-        (|x, spread| Box::new(normal(x[0], (spread * x[1]).exp())), |u| u),
-        (|x, spread| Box::new(student_t(x[1], spread * x[0], x[2])), |u| u.powi(9)),
-        (|x, spread| Box::new(student_t(x[1] * 1e12, spread, x[2])), |u| u),
-        (|x, spread| Box::new(bernoulli_logit(spread * x[0] * 300.0)), |u| f64::from(u > 0.0)),
-        (|x, spread| Box::new(normal(spread, x[1]).or(x[0], cauchy(0.0, x[2]))), |u| 20.0 * u),
-        (|x, _| Box::new(exponential(x[1]).or(x[0], uniform(-9.0, -1.0))), |u| 1.2 * u.signum() + u),
+    type Observe = fn(f64) -> f64;
+    let laws: [(Make, Observe); 6] = [
+        (
+            |x, spread| Box::new(normal(x[0], (spread * x[1]).exp())),
+            |u| u,
+        ),
+        (
+            |x, spread| Box::new(student_t(x[1], spread * x[0], x[2])),
+            |u| u.powi(9),
+        ),
+        (
+            |x, spread| Box::new(student_t(x[1] * 1e12, spread, x[2])),
+            |u| u,
+        ),
+        (
+            |x, spread| Box::new(bernoulli_logit(spread * x[0] * 300.0)),
+            |u| f64::from(u > 0.0),
+        ),
+        (
+            |x, spread| Box::new(normal(spread, x[1]).or(x[0], cauchy(0.0, x[2]))),
+            |u| 20.0 * u,
+        ),
+        (
+            |x, _| Box::new(exponential(x[1]).or(x[0], uniform(-9.0, -1.0))),
+            |u| 1.2 * u.signum() + u,
+        ),
     ];
     let mut rng = Stream::new(3, 0);
     for (index, (make, observed)) in laws.into_iter().enumerate() {
         for length in [1, 7, 17, 64, 5001] {
             let spread: Vec<f64> = (0..length).map(|_| 3.0 * rng.normal()).collect();
-            let data: Vec<f64> = (0..length).map(|_| observed(6.0 * rng.uniform() - 3.0)).collect();
+            let data: Vec<f64> = (0..length)
+                .map(|_| observed(6.0 * rng.uniform() - 3.0))
+                .collect();
             at_each_width(|| {
                 let [summed, termwise] = [true, false].map(|summed| {
                     let mut slopes = [0.0; 3];
@@ -419,7 +440,10 @@ fn a_contribution_is_the_sum_of_the_terms() {
                     [value, slopes[0], slopes[1], slopes[2]]
                 });
                 for (a, b) in summed.into_iter().zip(termwise) {
-                    assert!((a - b).abs() < 1e-10 * (1.0 + b.abs()), "law {index} on {length}: {a} against {b}");
+                    assert!(
+                        (a - b).abs() < 1e-10 * (1.0 + b.abs()),
+                        "law {index} on {length}: {a} against {b}"
+                    );
                 }
             });
         }
@@ -427,7 +451,10 @@ fn a_contribution_is_the_sum_of_the_terms() {
     let total = |sd: f64, x: f64| {
         let (mut sds, mut data) = ([1.0; 40], [0.5; 40]);
         (sds[33], data[33]) = (sd, x);
-        [normal(0.0, sds).contribute(data.into(), 1.0), student_t(3.0, 0.0, 1.0).contribute(data.into(), 1.0)]
+        [
+            normal(0.0, sds).contribute(data.into(), 1.0),
+            student_t(3.0, 0.0, 1.0).contribute(data.into(), 1.0),
+        ]
     };
     assert!(total(-1.0, 0.5)[0].is_nan() && total(f64::NAN, 0.5)[0].is_nan());
     assert_eq!(total(f64::INFINITY, 0.5)[0], f64::NEG_INFINITY);

@@ -8,6 +8,9 @@ const HIGHEST_K: f64 = 0.7;
 /// Weights that are worth fewer draws fail, whatever their tail's shape.
 const FEWEST_DRAWS: f64 = 20.0;
 
+/// A row that alone decides a parameter has k = 1, but a few thousand draws often show under 0.7. Its leverage shows it.
+const HIGHEST_LEVERAGE: f64 = 0.8;
+
 /// What smoothing found in a set of importance weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Smoothed {
@@ -97,9 +100,10 @@ impl Smoother {
             exponentials(values, most, 1.0 - share, &mut self.products);
         }
         let products = &mut self.products;
-        let found = smooth_noting(&mut self.weights, self.efficiency, |place, factor| {
+        let mut found = smooth_noting(&mut self.weights, self.efficiency, |place, factor| {
             products[place] *= factor;
         });
+        found.is_reliable &= share * leverage(values, most) <= HIGHEST_LEVERAGE;
         let sum = total(products);
         if found.is_reliable {
             let [gain, loss] = [copies / sum, copies / found.total];
@@ -115,6 +119,23 @@ impl Smoother {
             is_reliable: found.is_reliable,
         })
     }
+}
+
+/// The h of log likelihoods `most` - (√h z + r)² / 2, for standard normal z, from the mean and the variance of `values`.
+/// Their weights have k = h.
+fn leverage(values: &[f64], most: f64) -> f64 {
+    let count = values.len() as f64;
+    let gap = most - total(values) / count;
+    // It is at most twice the gap, which settles nearly all rows.
+    if 2.0 * gap <= HIGHEST_LEVERAGE {
+        return 0.0;
+    }
+    let variance = values
+        .iter()
+        .map(|value| (most - value - gap).powi(2))
+        .sum::<f64>()
+        / count;
+    2.0 * gap - (4.0 * gap * gap - 2.0 * variance).max(0.0).sqrt()
 }
 
 /// The least and the largest value.

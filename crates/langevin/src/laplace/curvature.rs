@@ -40,9 +40,17 @@ fn rows_hessian(potential: &dyn Potential, theta: &[f64]) -> Option<Array2<f64>>
         },
     )?;
     // Each block has a matrix of its own, which should cost far less than its rows do.
-    let (rows, cost) = (potential.rows(), potential.bulk_cost().unwrap_or(theta.len()));
-    let count = Posterior(potential).blocks().len().min(rows * cost / (8 * theta.len().pow(2))).max(1);
-    let blocks = Vec::from_iter((0..count).map(|block| block * rows / count..(block + 1) * rows / count));
+    let (rows, cost) = (
+        potential.rows(),
+        potential.bulk_cost().unwrap_or(theta.len()),
+    );
+    let count = Posterior(potential)
+        .blocks()
+        .len()
+        .min(rows * cost / (8 * theta.len().pow(2)))
+        .max(1);
+    let blocks =
+        Vec::from_iter((0..count).map(|block| block * rows / count..(block + 1) * rows / count));
     for group in blocks.chunks(BLOCKS_AT_ONCE) {
         let parts = group.par_iter().map(|rows| {
             let (rows, weights) = (rows.clone().collect::<Vec<_>>(), vec![1.0; rows.len()]);

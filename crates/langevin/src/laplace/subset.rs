@@ -43,7 +43,11 @@ pub(crate) struct Subset<'a> {
 impl<'a> Subset<'a> {
     /// Just these `rows`, each counted once.
     pub(crate) fn of(whole: &'a dyn Potential, rows: Vec<usize>) -> Self {
-        Self { whole, weights: vec![1.0; rows.len()], rows }
+        Self {
+            whole,
+            weights: vec![1.0; rows.len()],
+            rows,
+        }
     }
 
     /// Takes each row with the chance that `chance` gives it, or 1 if that is more.

@@ -20,7 +20,11 @@ pub struct Ball<'a> {
 impl<'a> Ball<'a> {
     /// The ball about `centre`. The `directions` must be square and lower triangular.
     pub fn new(centre: &'a [f64], directions: ArrayView2<'a, f64>, radius: f64) -> Self {
-        Self { centre, directions, radius }
+        Self {
+            centre,
+            directions,
+            radius,
+        }
     }
 
     /// |D x|: the most by which xᵀθ changes as z moves by 1.
@@ -51,7 +55,14 @@ pub trait Bounds: Sync {
 
     /// Writes Rᵢ(`to`) - Rᵢ(`from`) for each of `rows` of `potential`, where Rᵢ is Uᵢ less its second-order expansion at
     /// `centre`. By default it takes each row's curvature from differences of its gradient.
-    fn changes(&self, potential: &dyn Potential, centre: &[f64], [from, to]: [&[f64]; 2], rows: &[usize], out: &mut [f64]) {
+    fn changes(
+        &self,
+        potential: &dyn Potential,
+        centre: &[f64],
+        [from, to]: [&[f64]; 2],
+        rows: &[usize],
+        out: &mut [f64],
+    ) {
         /// The share of the way to a point over which a curvature is taken.
         const REACH: f64 = 1e-3;
         let (mut moved, mut gradient) = (centre.to_vec(), centre.to_vec());
@@ -62,8 +73,17 @@ pub trait Bounds: Sync {
                 }
                 gradient.fill(0.0);
                 let value = potential.add_row(&moved, row, 1.0, &mut gradient);
-                let offsets = theta.iter().zip(centre).map(|(theta, centre)| theta - centre);
-                (value, offsets.zip(&gradient).map(|(offset, slope)| offset * slope).sum::<f64>())
+                let offsets = theta
+                    .iter()
+                    .zip(centre)
+                    .map(|(theta, centre)| theta - centre);
+                (
+                    value,
+                    offsets
+                        .zip(&gradient)
+                        .map(|(offset, slope)| offset * slope)
+                        .sum::<f64>(),
+                )
             };
             let curvature = (slope_at(REACH).1 - slope_at(-REACH).1) / (2.0 * REACH);
             slope_at(1.0).0 - slope_at(0.0).1 - 0.5 * curvature
@@ -77,7 +97,10 @@ pub trait Bounds: Sync {
 impl<F: Fn(&Ball<'_>, usize) -> f64 + Sync> Bounds for F {
     fn bound(&self, ball: &Ball<'_>, out: &mut [RowBound]) {
         for (row, out) in out.iter_mut().enumerate() {
-            *out = RowBound { third: self(ball, row), spread: 0.0 };
+            *out = RowBound {
+                third: self(ball, row),
+                spread: 0.0,
+            };
         }
     }
 }

@@ -1,6 +1,8 @@
 //! A move on a surrogate, corrected against all rows.
 
-use mc_core::{Kernel, LogDensity, Resumable, RunFacts, Statistic, Step, StepError, Stream, Warmup};
+use mc_core::{
+    Kernel, LogDensity, Resumable, RunFacts, Statistic, Step, StepError, Stream, Warmup,
+};
 
 use super::Surrogate;
 

@@ -13,8 +13,8 @@ mod split;
 mod subsampled;
 mod thinning;
 
-use mc_core::{Gradient, LogDensity, Stream};
 use mc_core::simd::inner_product;
+use mc_core::{Gradient, LogDensity, Stream};
 use mcmc::linalg::Cholesky;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, aview1};
 
@@ -45,10 +45,19 @@ const MOST_AXES: usize = 200;
 const QUICK_SWEEP: usize = 20_000;
 
 /// The second-order expansion about `centre` at `theta`, less its value there. Overwrites `gradient` with its own.
-fn quadratic_form(centre: ArrayView1<'_, f64>, slope: &Array1<f64>, hessian: &Array2<f64>, theta: &[f64], gradient: &mut [f64]) -> f64 {
+fn quadratic_form(
+    centre: ArrayView1<'_, f64>,
+    slope: &Array1<f64>,
+    hessian: &Array2<f64>,
+    theta: &[f64],
+    gradient: &mut [f64],
+) -> f64 {
     mc_core::with_scratch(theta.len(), |offset| {
         (0..theta.len()).for_each(|j| offset[j] = theta[j] - centre[j]);
-        let rows = hessian.as_slice().expect("it is row-major").chunks_exact(theta.len());
+        let rows = hessian
+            .as_slice()
+            .expect("it is row-major")
+            .chunks_exact(theta.len());
         let mut value = 0.0;
         for (((sum, row), slope), own) in gradient.iter_mut().zip(rows).zip(slope).zip(&*offset) {
             *sum = slope + inner_product(row, offset);
@@ -60,10 +69,13 @@ fn quadratic_form(centre: ArrayView1<'_, f64>, slope: &Array1<f64>, hessian: &Ar
 
 /// The gradient and Hessian of `part` of a potential at the mode.
 fn expand(part: &dyn Potential, laplace: &Laplace) -> (Array1<f64>, Array2<f64>) {
-        let mut slope = laplace.mode.clone();
-        Posterior(part).evaluate(&laplace.mode, &mut slope);
-        (slope.into(), laplace.hessian_of(part).as_standard_layout().into_owned())
-    }
+    let mut slope = laplace.mode.clone();
+    Posterior(part).evaluate(&laplace.mode, &mut slope);
+    (
+        slope.into(),
+        laplace.hessian_of(part).as_standard_layout().into_owned(),
+    )
+}
 
 /// A cheap likeness of a potential, and the target of a [`Corrected`] kernel.
 pub struct Surrogate<'a> {
@@ -113,7 +125,10 @@ impl<'a> Surrogate<'a> {
         };
         (surrogate.slope, surrogate.hessian) = match &surrogate.heavy[..] {
             [] => expand(potential, laplace),
-            _ => expand(&Subset::of(potential, surrogate.gaps().flatten().collect()), laplace),
+            _ => expand(
+                &Subset::of(potential, surrogate.gaps().flatten().collect()),
+                laplace,
+            ),
         };
         surrogate
     }
@@ -121,7 +136,9 @@ impl<'a> Surrogate<'a> {
     /// Prepares for slices, if a sweep is affordable. `whole` is about the Hessian of all rows.
     fn find_axes(&mut self, whole: ArrayView2<'_, f64>) {
         let dimension = self.centre.len();
-        if dimension <= MOST_AXES && dimension * self.heavy.len() <= self.potential.rows().max(QUICK_SWEEP) {
+        if dimension <= MOST_AXES
+            && dimension * self.heavy.len() <= self.potential.rows().max(QUICK_SWEEP)
+        {
             self.axes = Axes::of(self, whole);
         }
     }
@@ -130,7 +147,10 @@ impl<'a> Surrogate<'a> {
     fn gaps(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
         let firsts = [0].into_iter().chain(self.heavy.iter().map(|row| row + 1));
         let ends = self.heavy.iter().copied().chain([self.potential.rows()]);
-        firsts.zip(ends).map(|(first, end)| first..end).filter(|gap| !gap.is_empty())
+        firsts
+            .zip(ends)
+            .map(|(first, end)| first..end)
+            .filter(|gap| !gap.is_empty())
     }
 
     /// The rows that are kept as they are.
@@ -162,7 +182,10 @@ impl<'a> Surrogate<'a> {
 
     /// The part of the potential that the expansion stands for.
     fn without_heavy_rows(&self, theta: &[f64]) -> f64 {
-        let rows: f64 = self.gaps().map(|gap| self.potential.range_value(theta, gap)).sum();
+        let rows: f64 = self
+            .gaps()
+            .map(|gap| self.potential.range_value(theta, gap))
+            .sum();
         rows + self.potential.add_prior(theta, &mut theta.to_vec())
     }
 
@@ -206,10 +229,15 @@ impl LogDensity for Surrogate<'_> {
 
 impl Gradient for Surrogate<'_> {
     fn log_density_and_gradient(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
-        let expansion = quadratic_form(self.centre.view(), &self.slope, &self.hessian, theta, gradient);
+        let expansion = quadratic_form(
+            self.centre.view(),
+            &self.slope,
+            &self.hessian,
+            theta,
+            gradient,
+        );
         let value = expansion + self.add_heavy(theta, gradient);
         gradient.iter_mut().for_each(|slope| *slope = -*slope);
         -value
     }
 }
-

@@ -41,7 +41,13 @@ impl Axes {
     }
 
     /// Moves `theta` along each axis in turn, over the share `reach` of its ellipse. Returns how often it read the heavy rows.
-    pub(super) fn sweep(&self, target: &Surrogate<'_>, theta: &mut [f64], reach: f64, rng: &mut Stream) -> u64 {
+    pub(super) fn sweep(
+        &self,
+        target: &Surrogate<'_>,
+        theta: &mut [f64],
+        reach: f64,
+        rng: &mut Stream,
+    ) -> u64 {
         let Self { mean, axes, duals } = self;
         let (mut tried, mut unused) = (theta.to_vec(), theta.to_vec());
         let (mut potential, mut evaluations) = (target.add_heavy(theta, &mut unused), 1);

@@ -23,9 +23,15 @@ pub(super) struct Whitening {
 
 impl Whitening {
     /// For the law with this `precision`, whose potential has the `slope` at `point`. Absent unless it is proper.
-    pub(super) fn new(point: &[f64], slope: Option<&Array1<f64>>, precision: ArrayView2<'_, f64>) -> Option<Self> {
+    pub(super) fn new(
+        point: &[f64],
+        slope: Option<&Array1<f64>>,
+        precision: ArrayView2<'_, f64>,
+    ) -> Option<Self> {
         let factor = Cholesky::new(precision)?;
-        let centre = slope.map_or(point.to_vec(), |slope| (&aview1(point) - factor.solve(slope.view())).to_vec());
+        let centre = slope.map_or(point.to_vec(), |slope| {
+            (&aview1(point) - factor.solve(slope.view())).to_vec()
+        });
         Some(Self {
             centre,
             color: Metric::from_factor(factor.inverse_lower().reversed_axes()).ok()?,
@@ -35,7 +41,11 @@ impl Whitening {
 
     /// Aᵀ, which is lower triangular.
     pub(super) fn directions(&self) -> ndarray::Array2<f64> {
-        self.color.factor(self.centre.len()).t().as_standard_layout().into_owned()
+        self.color
+            .factor(self.centre.len())
+            .t()
+            .as_standard_layout()
+            .into_owned()
     }
 
     pub(super) fn to_white(&self, theta: &[f64], z: &mut [f64]) {
@@ -54,15 +64,27 @@ impl Whitening {
 
     /// One transition of `theta` that is reversible for `surrogate`: `reach` times a quarter turn, in so many `steps`.
     /// With none, the surrogate must be this normal law itself. Returns the chance with which it moved.
-    pub(super) fn turn(&self, surrogate: &Surrogate<'_>, theta: &mut [f64], reach: f64, steps: u32, rng: &mut Stream) -> f64 {
+    pub(super) fn turn(
+        &self,
+        surrogate: &Surrogate<'_>,
+        theta: &mut [f64],
+        reach: f64,
+        steps: u32,
+        rng: &mut Stream,
+    ) -> f64 {
         let size = theta.len();
         with_scratch(5 * size, |scratch| {
             let mut parts = scratch.chunks_exact_mut(size);
-            let [z, momentum, place, gradient, force] = std::array::from_fn(|_| parts.next().expect("there are five"));
+            let [z, momentum, place, gradient, force] =
+                std::array::from_fn(|_| parts.next().expect("there are five"));
             self.to_white(theta, z);
             rng.fill_normal(momentum);
             // A fixed angle could keep step with the period of a direction that the approximation misjudges.
-            let jitter = if steps > 1 { 0.8 + 0.4 * rng.uniform() } else { 1.0 };
+            let jitter = if steps > 1 {
+                0.8 + 0.4 * rng.uniform()
+            } else {
+                1.0
+            };
             let angle = FRAC_PI_2 * reach * jitter / f64::from(steps.max(1));
             let rotate = |z: &mut [f64], momentum: &mut [f64]| {
                 let (sin, cos) = angle.sin_cos();
@@ -95,7 +117,11 @@ impl Whitening {
             if log_ratio > -rng.exponential() {
                 theta.copy_from_slice(place);
             }
-            if log_ratio.is_nan() { 0.0 } else { log_ratio.min(0.0).exp() }
+            if log_ratio.is_nan() {
+                0.0
+            } else {
+                log_ratio.min(0.0).exp()
+            }
         })
     }
 }

@@ -83,9 +83,18 @@ pub struct Subsampled<'a> {
     pub rows_visited: u64,
 }
 
-fn heavy_among(bounds: &[RowBound], dimension: usize, most_spread: f64) -> impl Iterator<Item = usize> {
-    let (most, least) = (MOST_PICKS / typical_size(dimension), FLAT / bounds.len() as f64);
-    let is_light = move |bound: &RowBound| bound.third <= most && (bound.spread <= most_spread || bound.third < least);
+fn heavy_among(
+    bounds: &[RowBound],
+    dimension: usize,
+    most_spread: f64,
+) -> impl Iterator<Item = usize> {
+    let (most, least) = (
+        MOST_PICKS / typical_size(dimension),
+        FLAT / bounds.len() as f64,
+    );
+    let is_light = move |bound: &RowBound| {
+        bound.third <= most && (bound.spread <= most_spread || bound.third < least)
+    };
     (0..bounds.len()).filter(move |&row| !is_light(&bounds[row]))
 }
 
@@ -94,23 +103,44 @@ impl<'a> Subsampled<'a> {
     ///
     /// # Errors
     /// If `laplace` has no dense Hessian, there are no rows, or a bound is found broken.
-    pub fn new(potential: &'a dyn Potential, laplace: &Laplace, bounds: &'a dyn Bounds) -> Result<Self, Error> {
+    pub fn new(
+        potential: &'a dyn Potential,
+        laplace: &Laplace,
+        bounds: &'a dyn Bounds,
+    ) -> Result<Self, Error> {
         let _span = tracing::debug_span!("subsampled").entered();
         let (centre, dimension, rows) = (&laplace.mode[..], laplace.mode.len(), potential.rows());
         let Some(rough) = laplace.hessian.as_ref().filter(|_| rows > 0) else {
             let most = Laplace::MAX_DENSE;
-            return Err(StepError::Invalid(format!("exact subsampling needs rows, and at most {most} parameters")).into());
+            return Err(StepError::Invalid(format!(
+                "exact subsampling needs rows, and at most {most} parameters"
+            ))
+            .into());
         };
-        let (radius, mut found) = ((dimension as f64).sqrt() + MARGIN, vec![RowBound::default(); rows]);
+        let (radius, mut found) = (
+            (dimension as f64).sqrt() + MARGIN,
+            vec![RowBound::default(); rows],
+        );
         let mut ball = Whitening::new(centre, None, rough.view()).ok_or(Error::NoMode)?;
-        bounds.bound(&Ball::new(centre, ball.directions().view(), radius), &mut found);
-        let mut surrogate = Surrogate::keeping(potential, laplace, heavy_among(&found, dimension, MOST_SPREAD).collect());
+        bounds.bound(
+            &Ball::new(centre, ball.directions().view(), radius),
+            &mut found,
+        );
+        let mut surrogate = Surrogate::keeping(
+            potential,
+            laplace,
+            heavy_among(&found, dimension, MOST_SPREAD).collect(),
+        );
         let mut rows_visited = surrogate.rows_visited + rows as u64;
         // A heavy row can narrow the mode far more than it does the posterior.
-        let wider = (!surrogate.heavy.is_empty()).then(|| Whitening::new(centre, None, surrogate.hessian.view()));
+        let wider = (!surrogate.heavy.is_empty())
+            .then(|| Whitening::new(centre, None, surrogate.hessian.view()));
         if let Some(wider) = wider.flatten() {
             ball = wider;
-            bounds.bound(&Ball::new(centre, ball.directions().view(), radius), &mut found);
+            bounds.bound(
+                &Ball::new(centre, ball.directions().view(), radius),
+                &mut found,
+            );
             let mut heavy = surrogate.heavy.clone();
             heavy.extend(heavy_among(&found, dimension, MOST_LATER_SPREAD));
             heavy.sort_unstable();
@@ -138,7 +168,9 @@ impl<'a> Subsampled<'a> {
         }
         let exact = Whitening::new(centre, Some(&slope), whole.view());
         let steps = u32::from(exact.is_none() || !surrogate.heavy.is_empty());
-        let reference = exact.or_else(|| Whitening::new(centre, None, rough.view())).ok_or(Error::NoMode)?;
+        let reference = exact
+            .or_else(|| Whitening::new(centre, None, rough.view()))
+            .ok_or(Error::NoMode)?;
         let mut target = Self {
             thinning: Thinning::new(bounds, ball, radius, thirds),
             surrogate,
@@ -157,11 +189,18 @@ impl<'a> Subsampled<'a> {
 
     /// Chooses the steps and the reach. The trials only steer, so they need no seed of the user's.
     fn tune(&mut self) -> Result<(), StepError> {
-        let (mut rng, mut theta) = (Stream::substream(0, 2, u32::MAX), self.surrogate.centre.to_vec());
+        let (mut rng, mut theta) = (
+            Stream::substream(0, 2, u32::MAX),
+            self.surrogate.centre.to_vec(),
+        );
         while self.steps > 0 && self.steps < MOST_STEPS && !self.surrogate.suits_slices() {
-            let mut turn = |_| self.reference.turn(&self.surrogate, &mut theta, 1.0, self.steps, &mut rng);
+            let mut turn = |_| {
+                self.reference
+                    .turn(&self.surrogate, &mut theta, 1.0, self.steps, &mut rng)
+            };
             let acceptance = (0..TRIAL).map(&mut turn).sum::<f64>() / f64::from(TRIAL);
-            self.rows_visited += u64::from(TRIAL * (self.steps + 1)) * self.surrogate.heavy.len() as u64;
+            self.rows_visited +=
+                u64::from(TRIAL * (self.steps + 1)) * self.surrogate.heavy.len() as u64;
             if acceptance >= LEAST_ON_SURROGATE {
                 break;
             }
@@ -170,7 +209,8 @@ impl<'a> Subsampled<'a> {
         for _ in 0..AUDITS {
             let from = theta.clone();
             self.propose(&mut theta, 1.0, &mut rng);
-            self.thinning.audit(&self.surrogate, [&from, &theta], AUDITED_ROWS, &mut rng)?;
+            self.thinning
+                .audit(&self.surrogate, [&from, &theta], AUDITED_ROWS, &mut rng)?;
         }
         let mut kernel = Subsample::default();
         loop {
@@ -180,9 +220,17 @@ impl<'a> Subsampled<'a> {
                 (acceptance, cost) = (acceptance + step.acceptance, cost + own);
                 self.rows_visited += step.rows;
             }
-            (self.acceptance, self.step_cost) = (acceptance / f64::from(TRIAL), cost / f64::from(TRIAL));
+            (self.acceptance, self.step_cost) =
+                (acceptance / f64::from(TRIAL), cost / f64::from(TRIAL));
             let heavy = self.surrogate.heavy.len();
-            tracing::debug!(heavy, self.steps, self.reach, self.acceptance, self.step_cost, "trial");
+            tracing::debug!(
+                heavy,
+                self.steps,
+                self.reach,
+                self.acceptance,
+                self.step_cost,
+                "trial"
+            );
             if self.acceptance >= LEAST_CORRECTED || self.reach <= LEAST_REACH {
                 return Ok(());
             }
@@ -215,18 +263,26 @@ impl<'a> Subsampled<'a> {
     /// A move that is reversible for the surrogate. Returns its chance, and how often it read the heavy rows.
     fn propose(&self, theta: &mut [f64], reach: f64, rng: &mut Stream) -> (f64, u64) {
         let Some(axes) = &self.surrogate.axes else {
-            let chance = self.reference.turn(&self.surrogate, theta, reach, self.steps, rng);
+            let chance = self
+                .reference
+                .turn(&self.surrogate, theta, reach, self.steps, rng);
             return (chance, u64::from(self.steps + self.steps.min(1)));
         };
         // One sweep leaves a square half its memory.
-        (1.0, (0..2).map(|_| axes.sweep(&self.surrogate, theta, reach, rng)).sum())
+        (
+            1.0,
+            (0..2)
+                .map(|_| axes.sweep(&self.surrogate, theta, reach, rng))
+                .sum(),
+        )
     }
 
     /// The prior's potential less its expansion.
     fn prior_remainder(&self, theta: &[f64]) -> f64 {
         mc_core::with_scratch(theta.len(), |unused| {
             let centre = self.surrogate.centre.view();
-            self.surrogate.potential.add_prior(theta, unused) - quadratic_form(centre, &self.prior.0, &self.prior.1, theta, unused)
+            self.surrogate.potential.add_prior(theta, unused)
+                - quadratic_form(centre, &self.prior.0, &self.prior.1, theta, unused)
         })
     }
 }
@@ -243,19 +299,41 @@ pub struct Subsample {
 
 impl Subsample {
     /// A step of this `reach`, and its cost.
-    fn transition(&mut self, target: &Subsampled<'_>, theta: &mut [f64], reach: f64, rng: &mut Stream) -> Result<(Step, f64), StepError> {
+    fn transition(
+        &mut self,
+        target: &Subsampled<'_>,
+        theta: &mut [f64],
+        reach: f64,
+        rng: &mut Stream,
+    ) -> Result<(Step, f64), StepError> {
         let (surrogate, potential) = (&target.surrogate, target.surrogate.potential);
         theta.clone_into(&mut self.proposal);
         let (chance, evaluations) = target.propose(&mut self.proposal, reach, rng);
-        let mut step = Step { log_density: f64::NAN, evaluations, rows: evaluations * surrogate.heavy.len() as u64, ..Step::default() };
+        let mut step = Step {
+            log_density: f64::NAN,
+            evaluations,
+            rows: evaluations * surrogate.heavy.len() as u64,
+            ..Step::default()
+        };
         // A turn multiplies by three triangles for each kick, and the rest of a step by about as many.
-        let products = if surrogate.suits_slices() { 2 } else { 2 + evaluations } as usize * theta.len().pow(2);
-        let mut cost = HEAVY_COST * step.rows as f64 + products as f64 / potential.bulk_cost().unwrap_or(theta.len()) as f64;
+        let products = if surrogate.suits_slices() {
+            2
+        } else {
+            2 + evaluations
+        } as usize
+            * theta.len().pow(2);
+        let mut cost = HEAVY_COST * step.rows as f64
+            + products as f64 / potential.bulk_cost().unwrap_or(theta.len()) as f64;
         if *theta == *self.proposal {
             return Ok((step, cost));
         }
         let mut proposed = None;
-        let log_ratio = match target.thinning.log_ratio(surrogate, [theta, &self.proposal], &mut self.rows, rng)? {
+        let log_ratio = match target.thinning.log_ratio(
+            surrogate,
+            [theta, &self.proposal],
+            &mut self.rows,
+            rng,
+        )? {
             Some(of_rows) => {
                 step.rows += self.rows.len() as u64;
                 cost += PICK_COST * self.rows.len() as f64;
@@ -265,11 +343,16 @@ impl Subsample {
                 let rows = potential.rows() as u64 * (1 + u64::from(self.excess.is_none()));
                 step.rows += rows;
                 cost += rows as f64;
-                *self.excess.get_or_insert_with(|| surrogate.excess(theta)) - *proposed.insert(surrogate.excess(&self.proposal))
+                *self.excess.get_or_insert_with(|| surrogate.excess(theta))
+                    - *proposed.insert(surrogate.excess(&self.proposal))
             }
         };
         step.invalid_density = log_ratio.is_nan();
-        step.acceptance = if step.invalid_density { 0.0 } else { chance * log_ratio.min(0.0).exp() };
+        step.acceptance = if step.invalid_density {
+            0.0
+        } else {
+            chance * log_ratio.min(0.0).exp()
+        };
         step.accepted = log_ratio > -rng.exponential();
         if step.accepted {
             theta.copy_from_slice(&self.proposal);
@@ -288,18 +371,41 @@ impl<'a> Kernel<Subsampled<'a>> for Subsample {
         StepError::check_start("log density", &[target.surrogate.log_density(theta)])
     }
 
-    fn step(&mut self, target: &Subsampled<'a>, theta: &mut [f64], rng: &mut Stream) -> Result<Step, StepError> {
-        let reach = target.reach * if rng.uniform() < LOCAL_SHARE { LOCAL_REACH } else { 1.0 };
+    fn step(
+        &mut self,
+        target: &Subsampled<'a>,
+        theta: &mut [f64],
+        rng: &mut Stream,
+    ) -> Result<Step, StepError> {
+        let reach = target.reach
+            * if rng.uniform() < LOCAL_SHARE {
+                LOCAL_REACH
+            } else {
+                1.0
+            };
         Ok(self.transition(target, theta, reach, rng)?.0)
     }
 
-    fn warm_up(&mut self, target: &Subsampled<'a>, theta: &mut [f64], rng: &mut Stream, at: Warmup) -> Result<Step, StepError> {
+    fn warm_up(
+        &mut self,
+        target: &Subsampled<'a>,
+        theta: &mut [f64],
+        rng: &mut Stream,
+        at: Warmup,
+    ) -> Result<Step, StepError> {
         if at.step > FREE_STEPS {
             return self.step(target, theta, rng);
         }
         let (acceptance, evaluations) = target.propose(theta, 1.0, rng);
         let rows = evaluations * target.surrogate.heavy.len() as u64;
-        Ok(Step { log_density: f64::NAN, acceptance, evaluations, rows, accepted: true, ..Step::default() })
+        Ok(Step {
+            log_density: f64::NAN,
+            acceptance,
+            evaluations,
+            rows,
+            accepted: true,
+            ..Step::default()
+        })
     }
 
     fn statistics(&self) -> Vec<Statistic> {

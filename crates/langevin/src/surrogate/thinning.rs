@@ -39,12 +39,26 @@ pub(super) struct Thinning<'a> {
 }
 
 impl<'a> Thinning<'a> {
-    pub(super) fn new(bounds: &'a dyn Bounds, ball: Whitening, radius: f64, thirds: Vec<f64>) -> Self {
+    pub(super) fn new(
+        bounds: &'a dyn Bounds,
+        ball: Whitening,
+        radius: f64,
+        thirds: Vec<f64>,
+    ) -> Self {
         let total: f64 = thirds.iter().sum();
         // Where no move could do with fewer rows than all, the table would never be used.
-        let is_used = total * PICK_COST * typical_size(ball.directions().nrows()) < 10.0 * thirds.len() as f64;
+        let is_used = total * PICK_COST * typical_size(ball.directions().nrows())
+            < 10.0 * thirds.len() as f64;
         let picker = is_used.then(|| AliasTable::new(&thirds).ok()).flatten();
-        Self { bounds, ball, radius, thirds, total, picker, rule: thin }
+        Self {
+            bounds,
+            ball,
+            radius,
+            thirds,
+            total,
+            picker,
+            rule: thin,
+        }
     }
 
     /// M for a move, if both ends are within the ball. It bounds the two remainders apart, or their slope between.
@@ -54,17 +68,30 @@ impl<'a> Thinning<'a> {
             self.ball.to_white(from, first);
             self.ball.to_white(to, second);
             let [a, b] = [&*first, &*second].map(|z| inner_product(z, z).sqrt());
-            let distance = first.iter().zip(&*second).map(|(x, y)| (x - y) * (x - y)).sum::<f64>().sqrt();
+            let distance = first
+                .iter()
+                .zip(&*second)
+                .map(|(x, y)| (x - y) * (x - y))
+                .sum::<f64>()
+                .sqrt();
             let size = (a.powi(3) + b.powi(3)).min(distance * (a * a + b * b + a * b)) / 6.0;
             (a.max(b) <= self.radius).then_some(size)
         })
     }
 
     /// Calls `each` with the change and the limit of each of `rows`.
-    fn visit(&self, surrogate: &Surrogate<'_>, ends: [&[f64]; 2], size: f64, rows: &[usize], mut each: impl FnMut(f64, f64)) -> Result<(), StepError> {
+    fn visit(
+        &self,
+        surrogate: &Surrogate<'_>,
+        ends: [&[f64]; 2],
+        size: f64,
+        rows: &[usize],
+        mut each: impl FnMut(f64, f64),
+    ) -> Result<(), StepError> {
         with_scratch(rows.len(), |changes| {
             let centre = surrogate.centre.as_slice().expect("it is a plain list");
-            self.bounds.changes(surrogate.potential, centre, ends, rows, changes);
+            self.bounds
+                .changes(surrogate.potential, centre, ends, rows, changes);
             for (&row, &change) in rows.iter().zip(&*changes) {
                 let limit = self.thirds[row] * size;
                 if change.is_nan() || change.abs() > limit + ROUNDING {
@@ -81,7 +108,13 @@ impl<'a> Thinning<'a> {
     }
 
     /// Checks the bounds of `count` rows that are drawn evenly. A row whose bound is too low is seldom drawn otherwise.
-    pub(super) fn audit(&self, surrogate: &Surrogate<'_>, ends: [&[f64]; 2], count: usize, rng: &mut Stream) -> Result<(), StepError> {
+    pub(super) fn audit(
+        &self,
+        surrogate: &Surrogate<'_>,
+        ends: [&[f64]; 2],
+        count: usize,
+        rng: &mut Stream,
+    ) -> Result<(), StepError> {
         let Some(size) = self.size(ends[0], ends[1]) else {
             return Ok(());
         };
@@ -93,9 +126,19 @@ impl<'a> Thinning<'a> {
 
     /// What stands in for -Σ Dᵢ over a move, and the rows that were read. It is absent where a pass over all rows is
     /// needed or is quicker, which is so for a move if it is for its reverse. `rows` is working memory.
-    pub(super) fn log_ratio(&self, surrogate: &Surrogate<'_>, ends: [&[f64]; 2], rows: &mut Vec<usize>, rng: &mut Stream) -> Result<Option<f64>, StepError> {
-        let size = (self.picker.is_some() || self.total == 0.0).then(|| self.size(ends[0], ends[1])).flatten();
-        let Some(size) = size.filter(|size| size * self.total * PICK_COST < self.thirds.len() as f64) else {
+    pub(super) fn log_ratio(
+        &self,
+        surrogate: &Surrogate<'_>,
+        ends: [&[f64]; 2],
+        rows: &mut Vec<usize>,
+        rng: &mut Stream,
+    ) -> Result<Option<f64>, StepError> {
+        let size = (self.picker.is_some() || self.total == 0.0)
+            .then(|| self.size(ends[0], ends[1]))
+            .flatten();
+        let Some(size) =
+            size.filter(|size| size * self.total * PICK_COST < self.thirds.len() as f64)
+        else {
             return Ok(None);
         };
         rows.clear();
@@ -104,7 +147,13 @@ impl<'a> Thinning<'a> {
         }
         // One more row is only audited.
         let (mut left, witness) = (rows.len(), rng.below(self.thirds.len()));
-        rows.extend(surrogate.heavy.binary_search(&witness).is_err().then_some(witness));
+        rows.extend(
+            surrogate
+                .heavy
+                .binary_search(&witness)
+                .is_err()
+                .then_some(witness),
+        );
         let mut sum = 0.0;
         self.visit(surrogate, ends, size, rows, |change, limit| {
             let (chance, log_factor) = (self.rule)(change, limit);

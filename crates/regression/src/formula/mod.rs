@@ -436,7 +436,9 @@ fn polynomial(node: &Node, arguments: &[(Option<String>, Node)]) -> Result<Form,
                 raw = false
             }
             _ => {
-                return Err(value.mistake("poly takes a variable, a degree, and perhaps raw = TRUE"));
+                return Err(
+                    value.mistake("poly takes a variable, a degree, and perhaps raw = TRUE")
+                );
             }
         }
     }

@@ -14,7 +14,9 @@ fn acceptance(rule: Rule, changes: [f64; 3], limits: [f64; 3]) -> f64 {
     let rows = [0, 1, 2].map(|row| {
         let (chance, log_factor) = rule(changes[row], limits[row]);
         let rate = chance * limits[row];
-        let masses = std::iter::successors(Some((0.0, (-rate).exp())), |&(k, mass)| Some((k + 1.0, mass * rate / (k + 1.0))));
+        let masses = std::iter::successors(Some((0.0, (-rate).exp())), |&(k, mass)| {
+            Some((k + 1.0, mass * rate / (k + 1.0)))
+        });
         Vec::from_iter(masses.take(30).map(|(k, mass)| (mass, k * log_factor)))
     });
     let mut sum = 0.0;
@@ -35,7 +37,8 @@ fn thinning_balances_every_move_exactly_and_nothing_less_does() {
         let limits = [(); 3].map(|()| 0.1 + 3.0 * rng.uniform());
         let changes = limits.map(|limit| limit * (1.98 * rng.uniform() - 0.99));
         let imbalance = |rule| {
-            let ratio = acceptance(rule, changes, limits) / acceptance(rule, changes.map(|change| -change), limits);
+            let ratio = acceptance(rule, changes, limits)
+                / acceptance(rule, changes.map(|change| -change), limits);
             (ratio.ln() + changes.iter().sum::<f64>()).abs()
         };
         assert!(imbalance(thin) < 1e-11, "{changes:?} within {limits:?}");
@@ -65,7 +68,10 @@ fn rare() -> impl Potential {
 
 fn true_bound(ball: &Ball<'_>, _: usize) -> f64 {
     let spread = ball.spread(&[1.0]);
-    (ball.centre[0] + ball.radius * spread).exp().min(3.0_f64.sqrt() / 18.0) * spread.powi(3)
+    (ball.centre[0] + ball.radius * spread)
+        .exp()
+        .min(3.0_f64.sqrt() / 18.0)
+        * spread.powi(3)
 }
 
 /// How many Monte Carlo standard errors the mean and the sd are from quadrature's, at most.
@@ -75,15 +81,32 @@ fn errors_off(rule: Rule) -> f64 {
     let mut target = Subsampled::new(&model, &laplace, &true_bound).unwrap();
     target.thinning.rule = rule;
     let settings = Settings::new(1).warmup(20).draws(150_000).thin(3);
-    let draws = mc_core::sample(&target, Subsample::default(), laplace.start(), settings.chains(10)).unwrap();
-    assert!(target.heavy_rows().is_empty() && draws.facts.sampling.rows < 4 * draws.facts.sampling.steps);
-    let density = |x: f64| (EVENTS as f64 * x - ROWS as f64 * x.exp().ln_1p() - (x + 3.0).hypot(0.1)).exp();
-    let moment = |power| (-12_000..0).map(|k| f64::from(k) / 1000.0).map(|x| x.powi(power) * density(x)).sum::<f64>();
+    let draws = mc_core::sample(
+        &target,
+        Subsample::default(),
+        laplace.start(),
+        settings.chains(10),
+    )
+    .unwrap();
+    assert!(
+        target.heavy_rows().is_empty()
+            && draws.facts.sampling.rows < 4 * draws.facts.sampling.steps
+    );
+    let density =
+        |x: f64| (EVENTS as f64 * x - ROWS as f64 * x.exp().ln_1p() - (x + 3.0).hypot(0.1)).exp();
+    let moment = |power| {
+        (-12_000..0)
+            .map(|k| f64::from(k) / 1000.0)
+            .map(|x| x.powi(power) * density(x))
+            .sum::<f64>()
+    };
     let mean = moment(1) / moment(0);
     let sd = (moment(2) / moment(0) - mean * mean).sqrt();
     let row = &diagnostics::summarize(&draws).parameters[0];
     assert!(row.ess_bulk.unwrap() > 1e6, "{row:?}");
-    let off = |found: Option<f64>, exact: f64, error: Option<f64>| (found.unwrap() - exact).abs() / error.unwrap();
+    let off = |found: Option<f64>, exact: f64, error: Option<f64>| {
+        (found.unwrap() - exact).abs() / error.unwrap()
+    };
     off(row.mean, mean, row.mcse_mean).max(off(row.sd, sd, row.mcse_sd))
 }
 
@@ -102,7 +125,9 @@ fn a_bound_that_is_too_low_is_an_error_that_names_its_row() {
     let model = rare();
     let laplace = Laplace::find(&model, &[0.0]).unwrap();
     for share in [0.0, 0.01] {
-        let bounds = |ball: &Ball<'_>, row: usize| true_bound(ball, row) * if row == 77 { share } else { 1.0 };
+        let bounds = |ball: &Ball<'_>, row: usize| {
+            true_bound(ball, row) * if row == 77 { share } else { 1.0 }
+        };
         let error = Subsampled::new(&model, &laplace, &bounds).err().unwrap();
         assert!(error.to_string().starts_with("row 78 departs"), "{error}");
     }
