@@ -20,12 +20,13 @@ pub(crate) struct ResumeArgs {
 
 pub(crate) fn run(args: &Args, output: Output, ranks: Ranks<'_>) -> Result<bool> {
     let mut job = Job::from(args.sampler.options()?).checkpoint_every(args.checkpoint_every);
-    let source = Source::new(
+    let mut source = Source::new(
         &args.table,
         args.test.as_deref(),
         args.file.options(),
         args.spec()?,
     );
+    source.level = args.level;
     // The leader's seed stands in for one that was not given, but never for one that was.
     if ranks
         .is_some_and(|cluster| !cluster.all_agree(format!("{:?}", args.sampler.seed).as_bytes()))

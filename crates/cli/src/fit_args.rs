@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// Report the log-loss, and for numbers the RMSE, on these held-out rows
     #[arg(long, value_name = "TABLE", help_heading = "Output")]
     pub(crate) test: Option<PathBuf>,
+    /// The probability of the printed intervals [default: 0.9]
+    #[arg(long, value_name = "P", value_parser = level, help_heading = "Output")]
+    pub(crate) level: Option<f64>,
     /// Write the draws (Stan CSV) and the summary to this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub(crate) out: Option<PathBuf>,
@@ -94,6 +97,14 @@ struct ModelArgs {
     prior: Vec<(String, PriorLaw)>,
 }
 
+fn level(text: &str) -> Result<f64, &'static str> {
+    let level = text
+        .parse()
+        .ok()
+        .filter(|level| 0.0 < *level && *level < 1.0);
+    level.ok_or("it must lie between 0 and 1, as 0.95 does")
+}
+
 fn reference(text: &str) -> Result<(String, String), &'static str> {
     let (column, level) = text.split_once('=').ok_or("write it as in sex=Male")?;
     Ok((column.trim().into(), level.into()))
@@ -111,7 +122,7 @@ fn prior(text: &str) -> Result<(String, PriorLaw), String> {
 pub(crate) struct SamplerArgs {
     /// The sampler
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sg", Sampler::Sg), ("sgld", Sampler::Sgld), ("sghmc", Sampler::Sghmc), ("sgnht", Sampler::Sgnht), ("collapsed", Sampler::Collapsed)]))]
+    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sg", Sampler::Sg), ("sgld", Sampler::Sgld), ("sghmc", Sampler::Sghmc), ("sgnht", Sampler::Sgnht), ("collapsed", Sampler::Collapsed), ("grouped", Sampler::Grouped)]))]
     sampler: Sampler,
     /// Run until every bulk ESS reaches this, or 100 times as many draws are kept
     #[arg(long, value_name = "N", default_value_t = 1000.0, value_parser = positive, conflicts_with = "draws")]

@@ -33,7 +33,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         .context("the run's record does not say how its table was read; fit the model again")?;
     let table = fitted.read_table(&args.table, &args.file.over(&record.table))?;
     let encoding = &fitted.encoding;
-    let predictions = encoding.predict(&fit.draws, &table, args.drop_missing);
+    let predictions = encoding.predict(fit.joint_draws(), &table, args.drop_missing);
     if let Some(cells) = table.mapped() {
         cells.watch().check()?;
     }

@@ -38,6 +38,7 @@ mod bias;
 mod burn_in;
 mod chain_checks;
 mod columns;
+mod interval;
 pub mod loo;
 mod note;
 mod parameter;
@@ -56,6 +57,7 @@ mod wandering;
 pub use bias::ParameterBias;
 pub use burn_in::burn_in;
 pub use chain_checks::{autocorrelation, energy_bfmi, geweke, nested_rhat};
+pub use interval::quantile_of_sorted;
 pub use mc_core::{Draws, DrawsError};
 /// The arrays that draws are made of, at the version in use.
 pub use ndarray;

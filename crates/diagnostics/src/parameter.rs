@@ -35,6 +35,9 @@ pub struct ParameterSummary {
     pub q50: Option<f64>,
     /// The 95% quantile.
     pub q95: Option<f64>,
+    /// The central interval of the summary's `level`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
     /// The Monte Carlo standard error of the mean: sd / sqrt(ESS of x).
     pub mcse_mean: Option<f64>,
     /// That of the sd: sqrt(Var(d) / (4 E(d) ESS of d)), with d = (x - mean)². Where the tail beyond

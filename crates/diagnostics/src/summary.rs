@@ -25,6 +25,9 @@ pub struct Summary {
     /// Says so if the sampler has a bias that the rows do not show.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bias_note: Option<String>,
+    /// The probability of each row's `interval`, once it has been [set](Self::set_level).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub level: Option<f64>,
 }
 
 impl Summary {
@@ -34,6 +37,17 @@ impl Summary {
             && let Some(problem) = verdict::ess_short_of(&self.parameters, wanted)
         {
             self.verdict.push(problem);
+        }
+    }
+
+    /// The same with only the first `count` rows.
+    #[must_use]
+    pub fn leading(&self, count: usize) -> Self {
+        Self {
+            verdict: self.verdict.clone(),
+            parameters: self.parameters.iter().take(count).cloned().collect(),
+            bias_note: self.bias_note.clone(),
+            level: self.level,
         }
     }
 
@@ -104,6 +118,7 @@ pub fn summarize(draws: &Draws) -> Summary {
     Summary {
         verdict: Verdict::judge(draws, &parameters, &transients),
         parameters,
+        level: None,
         bias_note: measured.and_then(|bias| bias::note(bias, names)),
     }
 }

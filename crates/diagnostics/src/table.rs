@@ -79,9 +79,9 @@ impl ParameterSummary {
             cell(self.mean, last),
             cell(self.mcse_mean, error.map_or(last, |first| first - 1)),
             cell(self.sd, last),
-            cell(self.q5, last),
+            cell(self.interval.map_or(self.q5, |ends| Some(ends[0])), last),
             cell(self.q50, last),
-            cell(self.q95, last),
+            cell(self.interval.map_or(self.q95, |ends| Some(ends[1])), last),
             cell(self.ess_bulk, 0),
             cell(self.ess_tail, 0),
             cell(self.rhat, -3),
@@ -119,7 +119,11 @@ fn cell(value: Option<f64>, last: i32) -> String {
 }
 
 /// Writes `rows` in aligned columns, with each bias after its Monte Carlo error or its sd.
-fn write_table(f: &mut fmt::Formatter<'_>, rows: &[&ParameterSummary]) -> fmt::Result {
+fn write_table(
+    f: &mut fmt::Formatter<'_>,
+    rows: &[&ParameterSummary],
+    ends: [String; 2],
+) -> fmt::Result {
     let biased = rows.iter().any(|row| row.bias.is_some());
     let line = |cells: [String; 10], [of_mean, of_sd]: [String; 2]| {
         let mut cells = cells.to_vec();
@@ -129,10 +133,9 @@ fn write_table(f: &mut fmt::Formatter<'_>, rows: &[&ParameterSummary]) -> fmt::R
         }
         cells
     };
-    let header = line(
-        HEADER.map(String::from),
-        ["bias", "sd_bias"].map(String::from),
-    );
+    let mut header = HEADER.map(String::from);
+    [header[4], header[6]] = ends;
+    let header = line(header, ["bias", "sd_bias"].map(String::from));
     let mut lines = vec![(header, None)];
     lines.extend(
         rows.iter()
@@ -183,7 +186,7 @@ impl fmt::Display for Summary {
         } else {
             self.parameters.iter().collect()
         };
-        write_table(f, &rows)?;
+        write_table(f, &rows, self.interval_labels())?;
         if let Some(note) = &self.bias_note {
             write!(f, "\n\n{note}")?;
         }

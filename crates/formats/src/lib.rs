@@ -111,6 +111,9 @@ pub const MAX_COLUMNS: usize = 250_000;
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 /// The most distinct texts that a column keeps. Further ones are [`Cell::Unread`].
 pub const MAX_LEVELS: usize = 4096;
+/// The most different texts that a column keeps in a table of up to 32 columns. In a wider one it keeps fewer, down to
+/// [`MAX_LEVELS`].
+pub const MAX_TEXTS: usize = 1 << 20;
 /// The most nodes in a graph, and rows or columns in a Matrix Market file.
 pub const MAX_NODES: usize = 100_000_000;
 /// The most entries in a Matrix Market file, or edges in a list.

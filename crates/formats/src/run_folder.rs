@@ -20,7 +20,8 @@ const NEXT_RECORD_1: &str = "run.next.json";
 /// A file, since not every system can lock a folder.
 const LOCK: &str = ".run.lock";
 /// A run's files beside its chains. Nothing else in the folder is ever removed.
-const RUN_FILES: [&str; 7] = [
+const RUN_FILES: [&str; 8] = [
+    RunFolder::THINNED,
     RunFolder::ASSESSMENT,
     stan::CONFIG,
     RunFolder::SUMMARY,
@@ -138,6 +139,8 @@ impl RunFolder {
     pub const REPORT: &str = "report.html";
     /// The name of the leave-one-out estimate and the evidence, where a model's own program has stored them.
     pub const ASSESSMENT: &str = "assessment.json";
+    /// A few draws of everything, if some quantities were too many to keep at every draw.
+    pub const THINNED: &str = "thinned.npy";
 
     /// The file of the `chain`th chain, counted from 1.
     pub fn chain_name(chain: usize) -> String {
@@ -349,6 +352,18 @@ impl RunFolder {
             files.push(self.stage(stan::CONFIG, |file| file.write_all(config.as_bytes()))?);
         }
         self.publish(files)
+    }
+
+    /// Has `write` fill the run's file `name`, which appears whole or not at all.
+    ///
+    /// # Errors
+    /// If that is not a file of a run, or cannot be written.
+    pub fn write_with(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        self.publish(vec![self.stage(name, write)?])
     }
 
     fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use crate::subject::Identity;
 use crate::{Error, Options, Sampler};
 
 /// Names the layout of the kernel part. Raise the last number with any change to a kernel's saved fields.
-const KERNEL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+const KERNEL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 
 /// The attempt under way, and all that was decided on the way to it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub(crate) struct Course {
     pub(crate) gradients_only: bool,
     /// How often NUTS has started again with shorter steps.
     pub(crate) retries: usize,
+    /// The sweeps for each draw, once an attempt has shown that one is too few.
+    pub(crate) thin: u64,
     /// Whether warm-up has been lengthened, after first draws that were still on their way.
     pub(crate) warms_longer: bool,
     /// A stochastic-gradient plan's step size, once it has been tried, and the rows that the plan has visited.

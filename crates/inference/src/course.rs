@@ -66,6 +66,8 @@ pub(crate) fn fit_from(
         course: Course::default(),
         resumed: None,
         plan: None,
+        sums: Vec::new(),
+        thinned: None,
         began,
         warmup_seconds: 0.0,
     };
@@ -118,6 +120,9 @@ pub(crate) struct Fitting<'a, 's> {
     /// The checkpoint to go on from, until an attempt takes it up.
     pub(crate) resumed: Option<Saved>,
     pub(crate) plan: Option<Plan>,
+    /// What the last attempt's chains kept of quantities that are not recorded, and then the draws among that.
+    pub(crate) sums: Vec<crate::unrecorded::Sums>,
+    thinned: Option<Draws>,
     pub(crate) began: Instant,
     pub(crate) warmup_seconds: f64,
 }
@@ -196,6 +201,9 @@ impl<'a> Fitting<'a, '_> {
             self.enter(Phase::CheckingGradient);
             mcmc::check_potential(potential)?;
         }
+        if let Some(sweeper) = self.model.sweeper() {
+            return self.choose_for_sweeper(sweeper);
+        }
         let (rows, parameters) = (potential.rows(), potential.dimension());
         let (sampler, reason) = if options.sampler != Sampler::Auto {
             (options.sampler, None)
@@ -248,6 +256,7 @@ impl<'a> Fitting<'a, '_> {
                 .is_none()
                 .then_some("a marginal posterior in closed form"),
             Sampler::Rwm | Sampler::Smc => None,
+            Sampler::Grouped => Some("group-level terms"),
             Sampler::Slice => Some("a surrogate, which only `auto` makes"),
             _ if gradients == Gradients::Absent => Some("a gradient"),
             _ => (sampler.method().is_some() && rows == 0).then_some("rows"),
@@ -350,7 +359,10 @@ impl<'a> Fitting<'a, '_> {
     /// Makes attempts until one is kept.
     fn finish(mut self) -> Result<Fit, Error> {
         loop {
-            let Attempt { draws, tuning } = self.attempt()?;
+            let Attempt { draws, tuning } = match (self.course.sampler, self.model.sweeper()) {
+                (Sampler::Grouped, Some(sweeper)) => self.sweep(sweeper)?,
+                _ => self.attempt()?,
+            };
             let tally = draws.as_ref().map_or_else(
                 |_| Default::default(),
                 |draws| draws.facts.warmup + draws.facts.sampling,
@@ -386,12 +398,15 @@ impl<'a> Fitting<'a, '_> {
                     "Sampler: sg, since batches of {batch} of the {rows} rows meet the tolerance at a small part of the cost of NUTS."
                 ));
             }
+            let recorded = draws.names().len();
             let mut fit = Fit {
                 sampler: self.course.sampler,
                 seed: self.options.seed,
                 rows,
                 tuning,
                 draws,
+                details: summary.parameters.len() + self.model.details() - recorded,
+                thinned: self.thinned,
                 summary,
                 title: "Fit".into(),
                 facts: Vec::new(),
@@ -424,7 +439,15 @@ impl<'a> Fitting<'a, '_> {
         let mut summary = summarize(draws);
         let stops_by_itself = self.options.draws.is_none();
         if stops_by_itself {
+            let details = summary
+                .parameters
+                .split_off(draws.names().len() - self.model.details());
             summary.require_ess(self.options.ess);
+            summary.parameters.extend(details);
+        }
+        if let Some(unrecorded) = self.model.unrecorded() {
+            self.thinned =
+                crate::unrecorded::extend(&mut summary, unrecorded, std::mem::take(&mut self.sums));
         }
         let diverged =
             draws.facts.sampling.divergences > 0 || summary.verdict.has(ProblemKind::Divergences);
@@ -441,6 +464,9 @@ impl<'a> Fitting<'a, '_> {
             self.course.warms_longer = true;
             self.course.inherited = 0;
             self.course.notes.push("The first draws were still on their way, so the chains ran again with a longer warm-up.".into());
+            return None;
+        }
+        if self.mends_sweeps(draws, &summary) {
             return None;
         }
         // A length that the caller chose is no fault of the sampler's.

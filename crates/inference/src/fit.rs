@@ -6,6 +6,8 @@ use std::path::Path;
 use diagnostics::Summary;
 use formats::{RunFolder, RunHeader};
 use mc_core::{Bias, Draws};
+use ndarray::{Array3, Axis};
+use ndarray_npy::WriteNpyExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -64,6 +66,10 @@ pub struct Fit {
     pub draws: Draws,
     /// Estimates, Monte Carlo errors and the verdict.
     pub summary: Summary,
+    /// How many of its last rows are details, such as the effects of levels, which the text and the report leave out.
+    pub details: usize,
+    /// If the summary has more rows than `draws` has columns: a few evenly spaced draws of them all.
+    pub thinned: Option<Draws>,
     /// The report's heading.
     pub title: String,
     /// Labelled values that the report shows first, such as the model.
@@ -96,10 +102,16 @@ struct Stored {
     seconds: Seconds,
     notes: Vec<String>,
     bias: Option<Bias>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    details: usize,
     #[serde(flatten)]
     summary: Summary,
     #[serde(flatten)]
     findings: Map<String, Value>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Serialize for Fit {
@@ -115,6 +127,7 @@ impl Serialize for Fit {
             seconds: self.seconds,
             notes: self.all_notes(),
             bias: self.draws.facts.bias.clone(),
+            details: self.details,
             summary: self.summary.clone(),
             findings: (self.findings.iter())
                 .map(|each| (each.key.clone(), each.value.clone()))
@@ -152,6 +165,10 @@ impl Fit {
             }
         }
         draws.facts.bias = stored.bias;
+        let has_thinned = stored.summary.parameters.len() > draws.names().len();
+        let thinned = has_thinned
+            .then(|| read_thinned(&path.join(RunFolder::THINNED), &stored.summary))
+            .transpose()?;
         let finding = |(key, value)| Finding {
             key,
             value,
@@ -163,6 +180,8 @@ impl Fit {
             rows: stored.rows,
             tuning: stored.tuning,
             draws,
+            details: stored.details.min(stored.summary.parameters.len()),
+            thinned,
             summary: stored.summary,
             title: "Fit".into(),
             facts: Vec::new(),
@@ -188,6 +207,15 @@ impl Fit {
             ended: true,
         };
         folder.write_draws(&self.draws, &header)?;
+        if let Some(thinned) = &self.thinned {
+            folder.write_with(RunFolder::THINNED, |file| {
+                let chains = Vec::from_iter(thinned.chains().iter().map(|chain| chain.view()));
+                let array = ndarray::stack(Axis(0), &chains).map_err(std::io::Error::other)?;
+                array
+                    .write_npy(std::io::BufWriter::new(file))
+                    .map_err(std::io::Error::other)
+            })?;
+        }
         folder.write_text(RunFolder::REPORT, &self.report())?;
         Ok(folder.finish(self)?)
     }
@@ -197,7 +225,21 @@ impl Fit {
     /// # Panics
     /// If the draws or the summary have been replaced, so that they name different parameters.
     pub fn report(&self) -> String {
-        let mut page = report::Page::new(&self.title, &self.draws, &self.summary);
+        // Details are shown if they may be what is wrong.
+        let count = if self.summary.verdict.ok {
+            self.leading()
+        } else {
+            self.draws.names().len()
+        };
+        let part = (self.details > 0).then(|| leading_draws(&self.draws, count));
+        let mut summary = self.summary.leading(count);
+        // The page's words and plots are of 90% intervals.
+        summary
+            .parameters
+            .iter_mut()
+            .for_each(|row| row.interval = None);
+        let mut page =
+            report::Page::new(&self.title, part.as_ref().unwrap_or(&self.draws), &summary);
         let own = [
             ("Sampler", self.sampler.name().into()),
             ("Rows", self.rows.to_string()),
@@ -222,6 +264,22 @@ impl Fit {
                 .chain(self.sentences().cloned()),
         );
         page.render().expect("the summary is that of the draws")
+    }
+
+    /// Draws of every row of the summary: `draws`, unless some rows were too many to keep at every draw.
+    pub fn joint_draws(&self) -> &Draws {
+        self.thinned.as_ref().unwrap_or(&self.draws)
+    }
+
+    /// Gives each row of the summary the central interval of the probability `level`, which the text then shows.
+    pub fn set_level(&mut self, level: f64) {
+        let sources = Vec::from_iter([&self.draws].into_iter().chain(&self.thinned));
+        self.summary.set_level(level, &sources);
+    }
+
+    /// The rows of the summary that are no details.
+    fn leading(&self) -> usize {
+        self.summary.parameters.len().saturating_sub(self.details)
     }
 
     fn all_notes(&self) -> Vec<String> {
@@ -254,6 +312,32 @@ impl Fit {
     }
 }
 
+fn read_thinned(file: &Path, summary: &Summary) -> Result<Draws, Error> {
+    let array: Array3<f64> =
+        ndarray_npy::read_npy(file).map_err(|cause| Error::damaged(file, cause))?;
+    let names = summary.parameters.iter().map(|row| row.name.clone());
+    Draws::new(
+        names,
+        array.outer_iter().map(|chain| chain.to_owned()).collect(),
+    )
+    .map_err(|cause| Error::damaged(file, cause))
+}
+
+/// The first `count` columns of `draws`.
+fn leading_draws(draws: &Draws, count: usize) -> Draws {
+    let chains = draws
+        .chains()
+        .iter()
+        .map(|chain| chain.view().split_at(Axis(1), count).0.to_owned());
+    let statistics = draws.statistics();
+    let part = Draws::new(&draws.names()[..count], chains.collect());
+    let part = part
+        .and_then(|part| part.with_statistics(statistics.names(), statistics.chains().to_vec()));
+    let mut part = part.expect("a part of sound draws is sound");
+    part.facts = draws.facts.clone();
+    part
+}
+
 impl fmt::Display for Fit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.sampler.name())?;
@@ -270,7 +354,14 @@ impl fmt::Display for Fit {
         if let Some(line) = self.describe_bias() {
             writeln!(f, "{line}")?;
         }
-        write!(f, "\n{}", self.summary)?;
+        write!(f, "\n{}", self.summary.leading(self.leading()))?;
+        if let Some(first) = self.summary.parameters.get(self.leading()) {
+            let (count, name) = (self.details, diagnostics::printable(&first.name));
+            write!(
+                f,
+                "\nIt also covers {count} effects, such as {name}, which are left out here. The JSON has them all."
+            )?;
+        }
         self.sentences()
             .try_for_each(|sentence| write!(f, "\n\n{sentence}"))
     }

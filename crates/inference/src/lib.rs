@@ -58,6 +58,8 @@ mod session;
 mod signals;
 mod subject;
 mod supervisor;
+mod sweeps;
+mod unrecorded;
 
 pub use compare::{Assessment, Comparison, Data, Ranked, Response, Scoring, compare, evidence};
 pub use course::fit_supervised;
@@ -76,6 +78,8 @@ pub use report::Form;
 pub use session::Session;
 pub use subject::{Gradients, OwnSampler, Subject, WithoutGradient};
 pub use supervisor::{Order, Phase, Snapshot, Status, Supervisor};
+pub use sweeps::Sweeper;
+pub use unrecorded::Unrecorded;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]

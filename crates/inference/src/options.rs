@@ -34,6 +34,8 @@ pub enum Sampler {
     /// Sequential Monte Carlo from the prior, and then exact chains that follow what it found. It needs no gradient,
     /// and `Auto` takes it for a model that has none.
     Smc,
+    /// Exact sweeps over the blocks of a model that has such a sampler: a regression with group-level terms does.
+    Grouped,
 }
 
 impl Sampler {
@@ -51,6 +53,7 @@ impl Sampler {
             Self::Collapsed => "collapsed",
             Self::Slice => "slice",
             Self::Smc => "smc",
+            Self::Grouped => "grouped",
         }
     }
 
@@ -67,7 +70,8 @@ impl Sampler {
             | Self::Rwm
             | Self::Collapsed
             | Self::Slice
-            | Self::Smc => None,
+            | Self::Smc
+            | Self::Grouped => None,
         }
     }
 }
@@ -150,7 +154,7 @@ impl Options {
             Err(Conflict::Minibatches)
         } else if matches!(
             self.sampler,
-            Sampler::Auto | Sampler::Collapsed | Sampler::Smc
+            Sampler::Auto | Sampler::Collapsed | Sampler::Smc | Sampler::Grouped
         ) && self.step_size.is_some()
         {
             Err(Conflict::StepSize)

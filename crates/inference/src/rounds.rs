@@ -2,18 +2,38 @@
 
 use diagnostics::StopRule;
 use mc_core::{Checkpoint, Kernel, Recorder, Resumable, Run, Settings, Start, Stream};
+use ndarray::{ArrayView2, Axis};
 
 use crate::attempt::Attempt;
 use crate::checkpoint::{Kept, Request, Saved, decode, encode};
 use crate::course::Fitting;
 use crate::ranks::{agree, gather};
+use crate::unrecorded::{Summing, Sums};
 use crate::{Error, Order, Phase, Snapshot, Status, Tuning};
 
 /// The kernel part of a checkpoint. Its recorders are empty, as the draws are in the stable part.
 type Kernels<K> = (
     Option<StopRule>,
-    Checkpoint<<K as Resumable>::Saved, Box<[f64]>, Kept>,
+    Checkpoint<(<K as Resumable>::Saved, Sums), Box<[f64]>, Kept>,
 );
+
+/// The ESS that the verdict asks of every quantity.
+const VERDICT_ESS: f64 = 400.0;
+
+/// Whether the `leading` columns of `chains` meet `rule`, whose target is `ess`, and the others would pass the verdict.
+/// Those may be thousands, so they are looked at only once the first are done.
+fn is_reached(
+    rule: &mut StopRule,
+    chains: Vec<ArrayView2<'_, f64>>,
+    leading: usize,
+    ess: f64,
+) -> bool {
+    rule.reached(
+        chains
+            .iter()
+            .map(|chain| chain.split_at(Axis(1), leading).0),
+    ) && (chains[0].ncols() == leading || StopRule::new(ess.min(VERDICT_ESS)).reached(chains))
+}
 
 impl Fitting<'_, '_> {
     /// Runs `kernel` until the stop rule or the settings say so, or until a divergence calls for another attempt.
@@ -95,7 +115,10 @@ impl Fitting<'_, '_> {
             .collect();
         let header = self.header(settings);
         let mut saved = self.resumed.take();
-        let mut start = self.starts()?;
+        let mut start = match self.model.sweeper().filter(|_| self.start.is_none()) {
+            Some(sweeper) => Start::random(|rng| sweeper.start(rng)),
+            None => self.starts()?,
+        };
         if let Some(saved) = saved.as_mut().filter(|saved| saved.kernels.is_none()) {
             self.inherit(saved, &statistics, settings);
             if !saved.positions.is_empty() {
@@ -108,6 +131,8 @@ impl Fitting<'_, '_> {
             settings.seed = Stream::substream(settings.seed, inherited, 2).below(usize::MAX) as u64;
             settings.draws = settings.draws.saturating_sub(inherited).max(1);
         }
+        let kernel = Summing::new(kernel, self.model, &settings);
+        let leading = potential.names().len() - self.model.details();
         let mut run = Run::new(target, kernel, start, Recorder::of(potential), settings)?;
         let mut rule = self
             .options
@@ -161,10 +186,16 @@ impl Fitting<'_, '_> {
             }
             if progress.done
                 || diverged
-                || rule
-                    .as_mut()
-                    .is_some_and(|rule| rule.reached(run.observers().map(Recorder::values)))
+                || rule.as_mut().is_some_and(|rule| {
+                    is_reached(
+                        rule,
+                        run.observers().map(Recorder::values).collect(),
+                        leading,
+                        self.options.ess,
+                    )
+                })
             {
+                self.sums = run.kernels().map(|kernel| kernel.sums.clone()).collect();
                 return Ok(run.into_draws()?);
             }
             if order > Order::Continue {

@@ -5,7 +5,7 @@ use mc_core::{LogDensity, Posterior, Potential, Step, Stream};
 use mcmc::{Metric, Model};
 
 use crate::compare::scoring::Plain;
-use crate::{Fit, Scoring};
+use crate::{Fit, Scoring, Sweeper, Unrecorded};
 
 /// How far a model's gradients can be relied on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +48,22 @@ pub trait Subject: Sync {
 
     /// The model's own sampler, which is chosen before any other.
     fn own_sampler(&self) -> Option<&dyn OwnSampler> {
+        None
+    }
+
+    /// The model's Gibbs sampler, which is chosen before any that needs a gradient.
+    fn sweeper(&self) -> Option<&dyn Sweeper> {
+        None
+    }
+
+    /// How many of the last quantities that a draw records are details, such as the effects of levels. The verdict
+    /// covers them, but they need not reach the ESS that is asked for, and a fit's text leaves them out.
+    fn details(&self) -> usize {
+        0
+    }
+
+    /// Further details, which are too many to keep at every draw.
+    fn unrecorded(&self) -> Option<&dyn Unrecorded> {
         None
     }
 

@@ -18,6 +18,7 @@ mod design;
 mod error;
 mod factorization;
 mod glm;
+mod grouped;
 mod hidden_markov;
 mod ising;
 mod likelihood;
@@ -34,6 +35,7 @@ pub use factorization::{Factorization, Rating};
 pub use glm::{
     At, Basis, Collapsed, ExtraPrior, GaussianPrior, Glm, Observations, Prior, PriorBlock, Stated,
 };
+pub use grouped::{Effect, Factor, Grouped, Varying};
 pub use hidden_markov::HiddenMarkov;
 pub use ising::{Flip, Ising, Lattice};
 pub use likelihood::{

@@ -258,6 +258,27 @@ impl Scaling {
         self.undo_differences(raw);
     }
 
+    /// The inverse of [`to_raw`](Self::to_raw), in place.
+    pub(crate) fn undo_raw(&self, values: &mut [f64]) {
+        for Difference { place, shares } in self.differences.iter().rev() {
+            let own = values[*place];
+            aview_mut1(values).scaled_add(own, &aview1(shares));
+        }
+        let (constant, slopes) = values.split_at_mut(usize::from(self.intercept));
+        let at_centre: f64 = self
+            .terms
+            .iter()
+            .zip(&*slopes)
+            .map(|(term, slope)| slope * term.centre)
+            .sum();
+        slopes
+            .iter_mut()
+            .zip(&self.terms)
+            .for_each(|(slope, term)| *slope /= term.factor);
+        (constant.iter_mut())
+            .for_each(|raw| *raw = (*raw - self.shift + at_centre - self.origin) / self.unit);
+    }
+
     /// ∂θ / ∂β.
     pub(crate) fn inverse_jacobian(&self) -> Array2<f64> {
         let mut matrix = Array2::eye(self.dimension()) / self.unit;

@@ -139,8 +139,8 @@ impl Grouping {
             }
             let grouping = &mut groupings[place];
             let first = grouping.terms.len();
-            if first + columns.len() > 16 {
-                let most = 16;
+            if first + columns.len() > models::Factor::MOST_TERMS {
+                let most = models::Factor::MOST_TERMS;
                 return Err(refuse(format!(
                     "more than {most} terms would vary with {:?}; a category's effects can vary as in (1 | g:x)",
                     grouping.name()

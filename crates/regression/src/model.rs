@@ -1,11 +1,14 @@
 //! A table turned into a posterior density.
 
+use std::sync::Arc;
+
 use formats::Table;
 use langevin::{Laplace, Potential};
-use models::{ColumnSummary, Design, GaussianPrior, Glm, Observations, Prior, Scaling};
+use models::{ColumnSummary, Design, GaussianPrior, Glm, Grouped, Observations, Prior, Scaling};
 
 use crate::conditioning::{self, Columns, Survey};
 use crate::encoding::Encoded;
+use crate::groups::{self, Groups};
 use crate::priors::Laws;
 use crate::rows::Kept;
 use crate::subject::Exact;
@@ -25,7 +28,10 @@ const WIDENINGS: usize = 3;
 /// A regression that is ready to be [fitted](Self::fit). The [crate docs](crate) have an example.
 #[derive(Debug)]
 pub struct Regression {
-    pub(crate) glm: Glm,
+    /// All but the groups, and then the whole if it has any, with a hash of those.
+    pub(crate) glm: Arc<Glm>,
+    pub(crate) grouped: Option<Grouped>,
+    groups_fingerprint: u64,
     /// The family's own sampler, if it has one, or else the mode.
     pub(crate) exact: Option<Exact>,
     pub(crate) mode: Option<Laplace>,
@@ -58,10 +64,8 @@ impl Regression {
             intercept: encoding.intercept,
             ..spec.clone()
         };
-        if !encoding.groups.is_empty() {
-            return Err(refuse("group-level terms cannot be fitted yet".into()));
-        }
-        let encoded = encoding.encode_rows(&table, kept, true)?;
+        let mut encoded = encoding.encode_rows(&table, kept, true)?;
+        let members = std::mem::take(&mut encoded.groups);
         let (design, places, mut observations, kept) = store(&table, encoded, encoding.width())?;
 
         let log_jacobians = encoding.log_jacobians(&table, &kept)?;
@@ -89,6 +93,14 @@ impl Regression {
             .locate(&observations, spec.intercept)
             .map_err(of_response)?;
         notes.push(priors::describe(spec, &laws, location, shift));
+
+        let groups = Groups::new(
+            (&encoding, &laws),
+            (members, &observations),
+            location.unit,
+            &mut notes,
+        )
+        .map_err(refuse)?;
 
         let mut columns = Columns {
             design,
@@ -150,13 +162,28 @@ impl Regression {
                 location,
             ))?;
         }
-        let is_conjugate = stated.is_conjugate();
+        let is_conjugate = stated.is_conjugate() && encoding.groups.is_empty();
         glm.set_prior(Prior {
             stated,
             ..glm.prior().clone()
         })?;
         let exact = is_conjugate.then(|| rules.collapse(&glm, extra)).flatten();
+        let (groups_fingerprint, before) = (groups.fingerprint, glm.prior().clone());
+        let (glm, grouped) = if encoding.groups.is_empty() {
+            (Arc::new(glm), None)
+        } else {
+            let grouped = groups.join(
+                glm,
+                &encoding,
+                WIDENINGS * usize::from(spec.has_invariant_priors()),
+            )?;
+            groups::check_noise(&grouped, &encoding).map_err(refuse)?;
+            rows_visited += grouped.rows_visited();
+            (grouped.glm().clone(), Some(grouped))
+        };
         let mut model = Self {
+            grouped,
+            groups_fingerprint,
             exact: exact.transpose()?.map(Exact),
             laws,
             log_jacobians,
@@ -169,37 +196,41 @@ impl Regression {
             encoding,
             notes,
         };
-        if model.exact.is_none() {
+        if model.exact.is_none() && model.grouped.is_none() {
             model.find_mode()?;
         }
+        model.note_widening(&before);
         Ok(model)
     }
 
     /// Finds the mode, and widens any default prior that holds it back.
     fn find_mode(&mut self) -> Result<(), Error> {
-        let before = self.glm.prior().clone();
         self.round_kinks(true)?;
-        self.mode = Laplace::find_proper(&self.glm, &self.glm.origin()).ok();
-        for _ in (0..WIDENINGS).filter(|_| self.spec.has_invariant_priors()) {
+        self.mode = Laplace::find_proper(&*self.glm, &self.glm.origin()).ok();
+        for _ in 0..WIDENINGS * usize::from(self.spec.has_invariant_priors()) {
             let Some(mode) = &self.mode else { break };
             let Some(prior) =
                 priors::widened(&self.glm, &mode.mode, &mode.metric.factor(mode.mode.len()))
             else {
                 break;
             };
-            self.glm.set_prior(prior)?;
             self.rows_visited += mode.rows_visited;
-            self.mode = Laplace::find_proper(&self.glm, &mode.mode).ok();
+            let start = mode.mode.clone();
+            self.set_prior(prior)?;
+            self.mode = Laplace::find_proper(&*self.glm, &start).ok();
         }
-        self.round_kinks(false)?;
-        self.note_widening(&before);
-        Ok(())
+        self.round_kinks(false)
     }
 
     fn round_kinks(&mut self, rounded: bool) -> Result<(), Error> {
         let mut prior = self.glm.prior().clone();
         prior.stated.rounded = rounded;
-        Ok(self.glm.set_prior(prior)?)
+        self.set_prior(prior)
+    }
+
+    fn set_prior(&mut self, prior: Prior) -> Result<(), Error> {
+        let glm = Arc::get_mut(&mut self.glm).expect("only groups share the regression");
+        Ok(glm.set_prior(prior)?)
     }
 
     /// Says which blocks of the prior are wider than they were `before`.
@@ -252,6 +283,9 @@ impl Regression {
             if self.spec.has_invariant_priors() {
                 hash.update(b"invariant");
             }
+            if self.grouped.is_some() {
+                hash.update(&self.groups_fingerprint.to_le_bytes());
+            }
             if !self.spec.priors.is_empty() {
                 hash.update(format!("{:?}", self.spec.priors).as_bytes());
             }
@@ -276,7 +310,7 @@ impl Regression {
         })
     }
 
-    /// The parameters' names.
+    /// The parameters' names, without the effects of any groups.
     pub fn names(&self) -> &[String] {
         &self.encoding.parameters
     }
@@ -397,7 +431,7 @@ fn choose_columns(
 }
 
 /// Refuses a column whose largest `size` is too large or small to square.
-fn check_magnitude(name: &str, size: f64) -> Result<(), String> {
+pub(crate) fn check_magnitude(name: &str, size: f64) -> Result<(), String> {
     if size > MAX_MAGNITUDE || (size > 0.0 && size < MAX_MAGNITUDE.recip()) {
         return Err(format!(
             "the largest value of {name:?} has size {size:e}, outside 1e-100 to 1e100; change its units"

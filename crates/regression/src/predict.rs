@@ -76,7 +76,8 @@ impl fmt::Display for Score {
 impl Encoding {
     /// One prediction for each row of `table`, whose columns are matched by name. The response
     /// need not be there. With `drop_missing`, a row with a missing cell gets `None`.
-    /// The [crate docs](crate) have an example.
+    /// A level of a grouping that the fit never saw gets a fresh effect. With very many levels, the draws must be a
+    /// fit's [`joint_draws`](crate::Fit::joint_draws). The [crate docs](crate) have an example.
     ///
     /// # Errors
     /// If a column is absent, a cell is unusable or has an unseen level, a prediction overflows,

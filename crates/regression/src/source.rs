@@ -23,6 +23,9 @@ pub struct Source {
     pub table: TableOptions,
     /// The model.
     pub spec: Spec,
+    /// The probability of the intervals, if it is not 0.9.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub level: Option<f64>,
     /// What is known once the table has been read.
     pub fitted: Option<Fitted>,
 }
@@ -72,6 +75,7 @@ pub struct Prepared {
     /// For those of the tables that are mapped.
     watches: Vec<Watch>,
     drop_missing: bool,
+    level: Option<f64>,
     seconds: f64,
 }
 
@@ -83,6 +87,7 @@ impl Source {
             test: test.map(anchored),
             table,
             spec,
+            level: None,
             fitted: None,
         }
     }
@@ -152,6 +157,7 @@ impl Source {
             ),
             test,
             drop_missing: self.spec.drop_missing,
+            level: self.level,
             seconds: began.elapsed().as_secs_f64(),
         })
     }
@@ -166,19 +172,23 @@ impl Prepared {
         Ok(self.watches.iter().try_for_each(Watch::check)?)
     }
 
-    /// Gives `fit` its title, the time spent in reading, and the score on any held-out rows.
+    /// Gives `fit` its title, its intervals, the time spent in reading, and the score on any held-out rows.
     ///
     /// # Errors
     /// If a held-out row's prediction overflows. The fit is then complete but for the score.
     pub fn complete(&self, fit: &mut Fit) -> Result<(), Error> {
         fit.title.clone_from(&self.title);
         fit.seconds.read = self.seconds;
+        if let Some(level) = self.level {
+            self.model.set_level(fit, level);
+        }
         if let Some(test) = &self.test {
             let score = self
                 .model
                 .encoding()
-                .score(&fit.draws, test, self.drop_missing)?;
-            let reading = self.model.encoding().reading(test, true);
+                .score(fit.joint_draws(), test, self.drop_missing)?;
+            let mut reading = self.model.encoding().reading(test, true);
+            reading.extend(self.model.encoding().new_levels(test, self.drop_missing)?);
             fit.notes
                 .extend(reading.iter().map(|line| format!("Held-out rows: {line}")));
             fit.findings.retain(|finding| finding.key != "test");

@@ -1,14 +1,20 @@
 //! A regression as `inference` fits it, and what it has to say of the result.
 
 use diagnostics::{Problem, ProblemKind};
-use inference::{Finding, Fit, Gradients, Options, OwnSampler, Ranks, Status, Subject, Supervisor};
+use inference::{
+    Finding, Fit, Gradients, Options, OwnSampler, Ranks, Status, Subject, Supervisor, Sweeper,
+    Unrecorded,
+};
 use langevin::{Laplace, Potential};
 use mc_core::{Step, Stream};
 use mcmc::Metric;
 use models::Collapsed;
 
-use crate::checks::Influence;
+use crate::checks::{Influence, check_grouped, check_stated};
 use crate::{Error, Regression};
+
+/// The probability of a fit's intervals, until another is set.
+const USUAL_LEVEL: f64 = 0.9;
 
 /// The linear family's own sampler.
 #[derive(Debug)]
@@ -26,7 +32,27 @@ impl OwnSampler for Exact {
 
 impl Subject for Regression {
     fn potential(&self) -> &dyn Potential {
-        &self.glm
+        match &self.grouped {
+            Some(grouped) => grouped,
+            None => &*self.glm,
+        }
+    }
+
+    fn sweeper(&self) -> Option<&dyn Sweeper> {
+        self.grouped.as_ref().map(|_| self as _)
+    }
+
+    fn details(&self) -> usize {
+        self.grouped
+            .as_ref()
+            .map_or(0, |grouped| grouped.recorded_effects().len())
+    }
+
+    fn unrecorded(&self) -> Option<&dyn Unrecorded> {
+        self.grouped
+            .as_ref()
+            .filter(|grouped| !grouped.other_effects().is_empty())
+            .map(|_| self as _)
     }
 
     fn gradients(&self) -> Gradients {
@@ -67,7 +93,24 @@ impl Subject for Regression {
         };
         let names = encoding.coefficient_names();
         let mut influence = Influence::default();
-        if let Some((mode, root)) = &centre {
+        let stated = check_stated(encoding, &self.laws, fit);
+        if let Some(grouped) = &self.grouped {
+            let mut problems;
+            (influence, problems) = check_grouped(grouped, encoding, &self.laws, fit);
+            problems.retain(|problem| {
+                stated
+                    .iter()
+                    .all(|other| other.parameters != problem.parameters)
+            });
+            fit.summary
+                .verdict
+                .extend(influence.problem.into_iter().chain(problems));
+            influence.notes.extend(fit.thinned.as_ref().map(|thinned| format!(
+                "{} effects are too many to keep at every draw. Their means and sds come from all draws, but their quantiles and any predictions from {}.",
+                grouped.other_effects().len(),
+                thinned.draws_per_chain() * thinned.chains().len()
+            )));
+        } else if let Some((mode, root)) = &centre {
             influence = Influence::measure(&self.glm, encoding, mode, root, &mut fit.rows_visited);
             for problem in influence
                 .problem
@@ -83,6 +126,7 @@ impl Subject for Regression {
                 parameters: Vec::new(),
             });
         }
+        fit.summary.verdict.extend(stated);
         // By default an extra parameter is log-normal, so however long its tail looks, it is no heavier than that.
         let extras = encoding.family.extras();
         let is_lognormal =
@@ -107,6 +151,7 @@ impl Subject for Regression {
                 text: None,
             });
         }
+        self.set_level(fit, USUAL_LEVEL);
     }
 }
 

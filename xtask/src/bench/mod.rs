@@ -4,6 +4,7 @@ mod chains;
 mod compare;
 mod diagnostics;
 mod efficiency;
+mod grouped;
 mod harness;
 mod integrals;
 mod network;
@@ -82,6 +83,19 @@ const WORKLOADS: &[Workload] = &[
     row("gradient-others", "Stan", [1.0, 2.0], own::other_gradients),
     row("own-fit", "Stan", [5.0, 15.0], own::fit),
     row("own-tall", "ergodic fit", [0.6, 0.9], own::tall),
+    Workload {
+        name: "grouped",
+        peer: "Stan",
+        bar: 25.0,
+        goal: 100.0,
+        measure: Measure::Reference("grouped", grouped::against_stan),
+    },
+    row(
+        "crossed",
+        "ten fits of a tenth",
+        [0.667, 1.0],
+        grouped::ten_million,
+    ),
     row("sgld-paper", "BlackJAX", [4.0, 8.0], steps::sgld_paper),
     row("sgld-wide", "BlackJAX", [3.0, 6.0], steps::sgld_wide),
     row("sgld-small", "BlackJAX", [3.5, 6.0], steps::sgld_small),

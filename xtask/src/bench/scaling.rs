@@ -203,7 +203,12 @@ pub(super) fn measure(name: &str) -> Result<()> {
 
 /// The most memory that this process has held.
 pub(super) fn peak_megabytes() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")
+    peak_megabytes_of("self")
+}
+
+/// The same for the `process` with this number.
+pub(super) fn peak_megabytes_of(process: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))
         .context("peak memory is measured only on Linux")?;
     let peak = status
         .lines()

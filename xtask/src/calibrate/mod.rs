@@ -1,5 +1,6 @@
 //! `cargo xtask calibrate`: how often a verdict is right, judged by an exact method.
 
+mod groups;
 mod problems;
 mod reference;
 mod spoiled;
@@ -28,12 +29,18 @@ pub(crate) struct Args {
     /// Runs that are biased on purpose
     #[arg(long, default_value_t = 60)]
     spoiled: u64,
+    /// Instead, rank the truth in so many simulated tables of each design and family with group-level terms
+    #[arg(long)]
+    groups: Option<u64>,
     /// The number of the first of each, which is also its seed
     #[arg(long, default_value_t = 0)]
     first: u64,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    if let Some(tables) = args.groups {
+        return groups::run(tables, args.first);
+    }
     let numbers = |count| args.first..args.first + count;
     let problems = numbers(args.problems)
         .map(|number| (number, false))

@@ -25,7 +25,7 @@ const FITS: &[(&str, &str, Tolerance)] = &[
 
 /// How far a mean or an sd may be from the reference's.
 #[derive(Clone, Copy)]
-enum Tolerance {
+pub(super) enum Tolerance {
     /// In the two runs' combined Monte Carlo standard errors.
     StandardErrors(f64),
     /// In the reference's sds.
@@ -36,12 +36,12 @@ enum Tolerance {
 
 #[derive(Deserialize)]
 pub(super) struct Reference {
-    command: String,
+    pub(super) command: String,
     pub(super) parameters: BTreeMap<String, Moments>,
 }
 
 #[derive(Deserialize)]
-struct Fit {
+pub(super) struct Fit {
     parameters: Vec<Parameter>,
 }
 
@@ -99,7 +99,7 @@ pub(super) fn checks() -> Vec<Check> {
     checks.collect()
 }
 
-fn compare(
+pub(super) fn compare(
     fit: &Fit,
     reference: &BTreeMap<String, Moments>,
     tolerance: Tolerance,

@@ -4,6 +4,7 @@ mod chains;
 mod draws;
 mod fits;
 mod graphs;
+pub(crate) mod grouped;
 pub(crate) mod posteriordb;
 pub(crate) mod program;
 mod stan_readers;
@@ -58,6 +59,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(args.dir.is_dir(), "{} is not a folder", args.dir.display());
     let filter = args.filter.unwrap_or_default();
     let mut checks = fits::checks();
+    checks.extend(grouped::checks());
     checks.extend(stochastic::checks());
     checks.extend(studies::checks());
     checks.extend(tables::checks());

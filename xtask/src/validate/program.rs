@@ -33,6 +33,11 @@ impl Program {
             .context("cargo built no program")
     }
 
+    /// The program with `arguments`, to be run in the workspace's root.
+    pub(crate) fn command(&self, arguments: &str) -> std::process::Command {
+        command(&self.0, arguments)
+    }
+
     /// Runs the program in `folder`, and gives its standard output. It must succeed.
     pub(crate) fn printed(&self, folder: &Path, arguments: &str) -> Result<String> {
         output(command(&self.0, arguments).current_dir(folder))

@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
-use crate::MAX_LEVELS;
+use crate::{MAX_LEVELS, MAX_TEXTS};
 
 const QUIET_NAN: u64 = 0x7ff8 << 48;
 const FIRST_TEXT: u64 = QUIET_NAN + 2;
-/// The most bytes of distinct text that one column keeps.
-const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The bytes of distinct text that one column keeps: this many, or so many for each text that it has room for.
+const TEXT_BYTES: usize = 1 << 20;
+const BYTES_EACH: usize = 64;
+/// The distinct texts that all columns may keep together, so that a wide table costs little.
+const TEXTS_IN_ALL: usize = 1 << 25;
 
 pub(super) const MISSING: f64 = f64::from_bits(QUIET_NAN);
 pub(super) const UNREAD: f64 = f64::from_bits(QUIET_NAN + 1);
@@ -21,7 +24,7 @@ pub enum Cell<'a> {
     Text(&'a str),
     /// Empty, NaN, or one of [`MISSING_TEXTS`](crate::MISSING_TEXTS) or the texts given in their place.
     Missing,
-    /// A text past its column's [`MAX_LEVELS`], a number in a column with ambiguous marks, or a value
+    /// A text past its column's [`MAX_TEXTS`], a number in a column with ambiguous marks, or a value
     /// of a type that is not read.
     Unread,
 }
@@ -44,18 +47,29 @@ impl<'a> Cell<'a> {
 }
 
 /// The distinct texts of one column, bounded so that a column of identifiers costs little.
-#[derive(Default)]
 pub(super) struct Interner {
     indices: HashMap<String, u64>,
     bytes: usize,
+    room: usize,
 }
 
 impl Interner {
+    /// For one of `width` columns.
+    pub(super) fn new(width: usize) -> Self {
+        Self {
+            indices: HashMap::new(),
+            bytes: 0,
+            room: (TEXTS_IN_ALL / width.max(1)).clamp(MAX_LEVELS, MAX_TEXTS),
+        }
+    }
+
     pub(super) fn boxed(&mut self, text: &str) -> f64 {
         let next = self.indices.len();
         let index = match self.indices.get(text) {
             Some(&index) => index,
-            None if next >= MAX_LEVELS || self.bytes >= MAX_TEXT_BYTES => return UNREAD,
+            None if next >= self.room || self.bytes >= TEXT_BYTES.max(BYTES_EACH * self.room) => {
+                return UNREAD;
+            }
             None => {
                 self.bytes += text.len();
                 self.indices.insert(text.into(), next as u64);

@@ -97,7 +97,7 @@ impl ColumnReader {
         Self {
             marks: Marks::default(),
             known_forms: Forms::default(),
-            texts: Interner::default(),
+            texts: Interner::new(width),
             writing: Writing::default(),
             started: false,
             room: MAX_LEVELS.min(SPELLINGS_IN_ALL / width.max(1)),

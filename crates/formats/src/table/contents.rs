@@ -186,8 +186,8 @@ impl Table {
 
     /// A cell as it was spelled, for a column that turns out to hold categories.
     ///
-    /// There is none for a missing cell, nor in a column with over [`MAX_LEVELS`](crate::MAX_LEVELS)
-    /// texts or irregular spellings.
+    /// There is none for a missing cell, nor in a column with over [`MAX_TEXTS`](crate::MAX_TEXTS)
+    /// texts or [`MAX_LEVELS`](crate::MAX_LEVELS) irregular spellings.
     ///
     /// ```
     /// let text = "code\n038.1\n38.1\n";

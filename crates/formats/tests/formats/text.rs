@@ -1,7 +1,7 @@
 use std::io::{Read, repeat};
 
 use formats::{
-    Cell, Choice, DrawsOptions, Error, MAX_COLUMNS, MAX_LEVELS, Table, TableOptions, read_draws,
+    Cell, Choice, DrawsOptions, Error, MAX_COLUMNS, MAX_TEXTS, Table, TableOptions, read_draws,
     read_table_from,
 };
 use ndarray::array;
@@ -74,7 +74,7 @@ fn cells_keep_their_text_and_line() {
 
 #[test]
 fn a_long_file_with_identifiers_keeps_every_row_but_not_every_text() {
-    let rows: String = (0..50_000)
+    let rows: String = (0..=MAX_TEXTS as u32)
         .map(|row| format!("\"id{row}\",{row}\r\n"))
         .collect();
     let table = read(format!("id,x\r\n{rows}")).unwrap();
@@ -84,11 +84,11 @@ fn a_long_file_with_identifiers_keeps_every_row_but_not_every_text() {
             .column(1)
             .iter()
             .copied()
-            .eq((0..50_000).map(f64::from))
+            .eq((0..=MAX_TEXTS as u32).map(f64::from))
     );
     assert_eq!(table.place(49_999), "line 50001");
     assert_eq!(table.cell(7, 0), Cell::Text("id7"));
-    assert_eq!(table.cell(MAX_LEVELS, 0), Cell::Unread);
+    assert_eq!(table.cell(MAX_TEXTS, 0), Cell::Unread);
 }
 
 #[test]

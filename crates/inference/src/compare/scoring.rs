@@ -106,7 +106,7 @@ pub(super) fn coordinates(
             "the fit is not that of this model".into(),
         ));
     }
-    let count: usize = fit.draws.chains().iter().map(Array2::nrows).sum();
+    let count: usize = fit.joint_draws().chains().iter().map(Array2::nrows).sum();
     let gap = count.div_ceil(most).max(1);
     let lost = || {
         Error::Incomparable(
@@ -117,7 +117,9 @@ pub(super) fn coordinates(
         let mut all = Vec::new();
         for draw in chain.rows().into_iter().step_by(gap) {
             let theta = model.coordinates_of(&draw.to_vec()).ok_or_else(lost)?;
-            if all.is_empty() && !records(potential, &theta, &draw.to_vec()) {
+            if all.is_empty()
+                && !records(potential, &theta, &draw.to_vec()[..fit.draws.names().len()])
+            {
                 return Err(lost());
             }
             all.extend(theta);
@@ -125,7 +127,7 @@ pub(super) fn coordinates(
         let shape = (chain.nrows().div_ceil(gap), potential.dimension());
         Array2::from_shape_vec(shape, all).map_err(|_| lost())
     };
-    fit.draws.chains().iter().map(of_chain).collect()
+    fit.joint_draws().chains().iter().map(of_chain).collect()
 }
 
 /// Whether `theta` leads back to `draw`, up to rounding.

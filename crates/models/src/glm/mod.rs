@@ -379,6 +379,17 @@ impl Potential for Glm {
         self.likelihood.report_all(out);
     }
 
+    fn coordinates_of(&self, draw: &[f64]) -> Option<Vec<f64>> {
+        let mut theta = draw.get(..self.dimension())?.to_vec();
+        if self.names.is_some() {
+            self.likelihood.unreport_all(&mut theta);
+            let coefficients =
+                theta[..self.coefficients()].chunks_exact_mut(self.scaling.dimension());
+            coefficients.for_each(|own| self.scaling.undo_raw(own));
+        }
+        Some(theta)
+    }
+
     fn add_row(&self, theta: &[f64], row: usize, weight: f64, gradient: &mut [f64]) -> f64 {
         self.add_batch(
             theta,

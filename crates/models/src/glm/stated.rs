@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use mc_core::with_scratch;
+use mc_core::{Potential, with_scratch};
 
-use super::At;
+use super::{At, Glm};
 use crate::{Error, PriorLaw, Scaling};
 
 /// The prior of an extra parameter x.
@@ -178,6 +178,36 @@ impl Stated {
             0.0
         });
         effects
+    }
+}
+
+impl Glm {
+    /// A positive definite stand-in for the curvature of the prior near `theta`, over its first `size` coordinates.
+    pub(crate) fn prior_stiffness(&self, theta: &[f64], size: usize) -> Vec<f64> {
+        /// The reach of a central difference in an extra, and the least curvature that one is given.
+        const REACH: f64 = 1e-3;
+        const LEAST: f64 = 0.1;
+        let (coefficients, mut raw) = (self.coefficients(), theta.to_vec());
+        self.to_raw(theta, &mut raw);
+        let (mut unit, mut matrix) = (vec![0.0; coefficients], vec![0.0; size * size]);
+        for (place, row) in matrix.chunks_exact_mut(size).enumerate() {
+            if place < coefficients {
+                unit[place] = 1.0;
+                let (at, row) = (At::Change(&unit), &mut row[..coefficients]);
+                self.prior.add_blocks(&self.scaling, at, row);
+                self.prior.stated.add(&self.scaling, at, Some(&raw), row);
+                unit[place] = 0.0;
+                continue;
+            }
+            let [above, below] = [REACH, -REACH].map(|side| {
+                let (mut at, mut slopes) = (theta.to_vec(), vec![0.0; theta.len()]);
+                at[place] += side;
+                self.add_prior(&at, &mut slopes);
+                slopes[place]
+            });
+            row[place] = ((above - below) / (2.0 * REACH)).max(LEAST);
+        }
+        matrix
     }
 }
 

@@ -14,13 +14,13 @@ use crate::{Encoding, Family, priors};
 /// the mode finds where the data alone would be. A separated direction gets several times as much from it.
 const SLIGHT_SHARE: f64 = 0.01;
 /// A move of this many standard errors is worth a note.
-const NOTABLE: f64 = 0.25;
+pub(super) const NOTABLE: f64 = 0.25;
 /// A contradiction is a problem if it moves an estimate by this many.
-const HARMFUL: f64 = 0.5;
+pub(super) const HARMFUL: f64 = 0.5;
 /// The data contradict the prior if they lie this many sds out under it, or more among very many effects.
-const CONTRADICTION: f64 = 4.0;
+pub(super) const CONTRADICTION: f64 = 4.0;
 /// Where the data's standard error is this many times the posterior's sd, it is the prior that decides.
-const UNDECIDED: f64 = 3.0;
+pub(super) const UNDECIDED: f64 = 3.0;
 
 /// What the prior did to a fit.
 #[derive(Debug, Default)]
@@ -149,7 +149,11 @@ fn contradiction(model: &Glm, climb: &Climb) -> Option<f64> {
     let furthest = effects.iter().fold(0.0, |most, (effect, error)| {
         (effect.abs() / error.hypot(1.0)).max(most)
     });
+    (furthest > least_contradiction(effects.len())).then_some(furthest)
+}
+
+/// The distance beyond which the furthest of so many `effects` contradicts its prior.
+pub(super) fn least_contradiction(effects: usize) -> f64 {
     // The largest of n normals is about √(2 ln n).
-    let by_chance = (2.0 * (effects.len() as f64).ln()).sqrt() + 1.5;
-    (furthest > CONTRADICTION.max(by_chance)).then_some(furthest)
+    CONTRADICTION.max((2.0 * (effects as f64).ln()).sqrt() + 1.5)
 }

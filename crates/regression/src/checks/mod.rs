@@ -2,9 +2,11 @@
 
 mod climb;
 mod design;
+mod grouped;
 mod influence;
 mod sandwich;
 mod separation;
+mod stated;
 
 use langevin::{Batch, Potential};
 use mcmc::linalg::Cholesky;
@@ -12,8 +14,10 @@ use models::Glm;
 use ndarray::{Array1, Array2, s};
 
 pub(crate) use design::check_design;
+pub(crate) use grouped::check_grouped;
 pub(crate) use influence::Influence;
 pub(crate) use sandwich::{Residual, Sandwich, too_narrow};
+pub(crate) use stated::check_stated;
 
 /// A column is dependent if earlier ones leave less than this share of its sum of squares.
 /// Numbers that only come near to that have been [replaced](crate::conditioning) by then.

@@ -79,37 +79,57 @@ impl Sandwich {
                     let own = residual(row, at[0]);
                     let weight = model.observations().repeats(row);
                     for (sum, reach) in sums.iter_mut().zip(reaches) {
-                        let (square, share) = (reach * reach, reach * reach * own.information);
-                        sum.information += weight * share;
-                        sum.excess += weight * square * own.excess;
-                        sum.squares += weight * share * share;
-                        sum.quadratic += weight * share * own.information;
-                        sum.step = sum.step.max(square * own.step);
+                        sum.add(weight, *reach, &own);
                     }
                 }
             }
             sums
         };
         let parts: Vec<_> = (0..PARTS).into_par_iter().map(of_part).collect();
-        let surprise = (count as f64 / FALSE_ALARMS).ln();
-        let total = |(k, place): (usize, usize)| {
-            let sum = |of: fn(&Self) -> f64| parts.iter().map(|part| of(&part[k])).sum::<f64>();
-            // The prior supplies the rest of the variance. A rough covariance may leave the rows more than all of it.
-            let whole = sum(|part| part.information).max(1.0);
-            let (squares, step) = (
-                sum(|part| part.squares),
-                parts.iter().fold(0.0, |most, part| part[k].step.max(most)),
-            );
-            Self {
-                place,
-                excess: sum(|part| part.excess) / whole,
-                quadratic: sum(|part| part.quadratic) / whole,
-                // Laurent and Massart's bound on a weighted sum of χ², which holds however few rows decide.
-                by_chance: 2.0 * ((surprise * squares).sqrt() + surprise * step) / whole,
-                ..Self::default()
-            }
-        };
+        let total = |(k, place)| Self::total(place, count, parts.iter().map(move |part| &part[k]));
         places.into_iter().enumerate().map(total).collect()
+    }
+
+    /// Measures the coefficient at `place`, one of `count`, from each row's weight, reach in sds, and residual.
+    pub(crate) fn of_rows(
+        place: usize,
+        count: usize,
+        rows: impl Iterator<Item = (f64, f64, Residual)>,
+    ) -> Self {
+        let mut sum = Self::default();
+        rows.for_each(|(weight, reach, own)| sum.add(weight, reach, &own));
+        Self::total(place, count, [&sum].into_iter())
+    }
+
+    #[inline]
+    fn add(&mut self, weight: f64, reach: f64, own: &Residual) {
+        let (square, share) = (reach * reach, reach * reach * own.information);
+        self.information += weight * share;
+        self.excess += weight * square * own.excess;
+        self.squares += weight * share * share;
+        self.quadratic += weight * share * own.information;
+        self.step = self.step.max(square * own.step);
+    }
+
+    fn total<'a>(
+        place: usize,
+        count: usize,
+        parts: impl Iterator<Item = &'a Self> + Clone,
+    ) -> Self {
+        let sum = |of: fn(&Self) -> f64| parts.clone().map(of).sum::<f64>();
+        // The prior supplies the rest of the variance. A rough covariance may leave the rows more than all of it.
+        let whole = sum(|part| part.information).max(1.0);
+        let step = parts.clone().fold(0.0, |most, part| part.step.max(most));
+        let surprise = (count as f64 / FALSE_ALARMS).ln();
+        Self {
+            place,
+            excess: sum(|part| part.excess) / whole,
+            quadratic: sum(|part| part.quadratic) / whole,
+            // Laurent and Massart's bound on a weighted sum of χ², which holds however few rows decide.
+            by_chance: 2.0 * ((surprise * sum(|part| part.squares)).sqrt() + surprise * step)
+                / whole,
+            ..Self::default()
+        }
     }
 
     /// The sandwich variance over the model's.

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::predictive::{Noise, Prediction};
 use dispersion::Dispersion;
+pub(crate) use linear::judge_noise;
 pub(crate) use ordinal::anchor;
 
 /// The likelihood of a response given its linear predictor η.
