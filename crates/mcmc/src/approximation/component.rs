@@ -1,6 +1,6 @@
 //! A centre and a shape: the affine map from whitened coordinates to one part of a target.
 
-use mc_core::simd::inner_product;
+use mc_core::simd::{self, Simd, WithSimd, inner_product};
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,9 @@ const MOST_CORRELATED: usize = 500;
 /// With fewer points than this for each coordinate, held-out points choose how far to shrink the correlations.
 const AMPLE: usize = 12;
 const SHRINKAGES: [f64; 7] = [0.0, 0.003, 0.03, 0.15, 0.4, 0.7, 1.0];
+
+/// Below this length, choosing the instructions takes longer than a product.
+const SHORT: usize = 16;
 
 /// x = mean + L z.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,8 +28,7 @@ pub(crate) struct Component {
 
 #[inline]
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    // Choosing the instructions takes longer than a short product.
-    if a.len() < 16 {
+    if a.len() < SHORT {
         a.iter().zip(b).map(|(a, b)| a * b).sum()
     } else {
         inner_product(a, b)
@@ -39,8 +41,31 @@ fn multiply(matrix: &[f64], x: &mut [f64]) {
     if matrix.len() == size {
         return x.iter_mut().zip(matrix).for_each(|(x, a)| *x *= a);
     }
+    if size >= SHORT {
+        return mc_core::with_scratch(size, |copy| {
+            copy.copy_from_slice(x);
+            simd::dispatch(Triangle(matrix, copy, x));
+        });
+    }
     for i in (0..size).rev() {
         x[i] = dot(&matrix[i * size..][..=i], &x[..=i]);
+    }
+}
+
+/// Writes the product of a lower-triangular matrix and a vector.
+struct Triangle<'a>(&'a [f64], &'a [f64], &'a mut [f64]);
+
+impl WithSimd for Triangle<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(matrix, x, out) = self;
+        for (i, (out, row)) in out.iter_mut().zip(matrix.chunks_exact(x.len())).enumerate() {
+            // The zeros above the diagonal fill the last register.
+            let length = (i + 1).next_multiple_of(S::F64_LANES).min(x.len());
+            *out = simd::dot(simd, &row[..length], &x[..length]);
+        }
     }
 }
 

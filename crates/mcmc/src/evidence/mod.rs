@@ -37,8 +37,10 @@ pub enum Doubt {
         "independent searches from the prior ended in different places, so a better mode may have been missed; use more particles, or narrower priors"
     )]
     Unexplored,
-    /// A search from the prior saw more mass than the repeats did.
-    #[error("a search from the prior found a log evidence higher by {0:.1}; use more particles")]
+    /// Another way to the posterior saw more mass than the repeats did.
+    #[error(
+        "another way to the posterior found a log evidence higher by {0:.2}; use more particles"
+    )]
     MassLost(f64),
     /// A few repeats outweigh the rest.
     #[error("a few repeats decide the estimate, so it may be well too low; use more particles")]

@@ -35,7 +35,8 @@ pub(super) fn comb(
     rng: &mut Stream,
 ) -> bool {
     let size = path.model.dimension();
-    if size > Search::MOST_COORDINATES {
+    // Without a mode, no probe can surprise.
+    if modes.is_empty() {
         return false;
     }
     let posterior = |theta: &[f64]| tempered(path.terms(theta), 1.0);

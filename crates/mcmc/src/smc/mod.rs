@@ -198,6 +198,8 @@ impl Smc {
             .iter()
             .max_by(by_mass)
             .ok_or(EvidenceError::Stalled)?;
+        // Climbs also end in the neck of a funnel, which holds no mass.
+        modes.retain(|mode| mode.log_mass() > best.population.log_z - ASTRAY);
         let populations = scouts.iter().map(|own| &own.population);
         let kept: Vec<_> =
             (populations.filter(|own| own.log_z > best.population.log_z - ASTRAY)).collect();
@@ -222,9 +224,22 @@ impl Smc {
             hidden.count() as f64 <= MOST_HIDDEN * pool.len() as f64
         };
         let pilot = Scout::run(shortcut, count / 2, Some(&[]), offspring(rng)).ok();
-        let mut evidence = match pilot.filter(covers) {
-            Some(pilot) => self.average(shortcut, &pilot, count / 4, rng),
-            None => self.average(path, best, count / 4, rng),
+        let direct = pilot
+            .as_ref()
+            .map(|pilot| self.average(shortcut, pilot, count / 4, rng));
+        let mut evidence = match direct {
+            Some(direct) if pilot.as_ref().is_some_and(covers) => direct,
+            direct => {
+                let mut found = self.average(path, best, count / 4, rng);
+                // A mode that takes over all at once on the way from the prior is passed by. Either way can only miss mass.
+                let excess = direct.map(|own| (own.log_evidence - found.log_evidence, own.error));
+                let excess =
+                    excess.filter(|(excess, error)| *excess > 4.0 * error.hypot(found.error));
+                found
+                    .doubts
+                    .extend(excess.map(|own| Doubt::MassLost(own.0)));
+                found
+            }
         };
 
         if is_still_finding
