@@ -1,6 +1,7 @@
 //! The `ergodic` program: arguments, progress and printing. The mathematics is in the libraries.
 #![forbid(unsafe_code)]
 
+mod compare;
 mod convert;
 mod demo;
 mod diagnose;
@@ -44,6 +45,8 @@ const EXIT_CODES: &str = "Exit codes: 0 done; 1 bad input or a failed run; 2 bad
 
 #[derive(Subcommand)]
 enum Command {
+    /// Rank fits of the same rows by how well they predict each row from the others
+    Compare(compare::Args),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
     /// Stream a table into a .npy matrix, which fit reads without holding it in memory
@@ -103,6 +106,7 @@ impl Program {
             .num_threads(threads)
             .build()?
             .install(|| match self.command {
+                Command::Compare(args) => compare::run(&args, output),
                 Command::Completions { shell } => print_completions(shell),
                 Command::Convert(args) => convert::run(&args, output),
                 Command::Demo(args) => demo::run(&args, output),

@@ -94,7 +94,7 @@ pub use sequences::{Panel, SequenceOptions, Sequences, read_sequences};
 pub use square::{Square, SquareOptions, read_square, read_square_with};
 pub use stan::{RunHeader, write_stan_csv};
 pub use table::{
-    Cell, Converted, Label, Table, TableOptions, convert_table, read_table, read_table_from,
+    Cell, Converted, Label, Places, Table, TableOptions, convert_table, read_table, read_table_from,
 };
 pub use text::{
     Conventions, Decimal, HashLines, MISSING_TEXTS, Unit, folded, note_on_look_alikes,

@@ -257,6 +257,7 @@ impl Fit {
             .chain(own.map(|(name, value)| (name.into(), value)))
             .collect();
         page.checks = &self.checks;
+        page.details = &self.summary.parameters[summary.parameters.len()..];
         page.notes = self.all_notes();
         page.notes.extend(
             self.describe_bias()

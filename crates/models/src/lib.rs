@@ -33,9 +33,10 @@ pub use design::{BLOCK, ColumnSummary, Design};
 pub use error::Error;
 pub use factorization::{Factorization, Rating};
 pub use glm::{
-    At, Basis, Collapsed, ExtraPrior, GaussianPrior, Glm, Observations, Prior, PriorBlock, Stated,
+    At, AtPoints, Basis, Collapsed, ExtraPrior, GaussianPrior, Glm, Observations, Prior,
+    PriorBlock, Stated,
 };
-pub use grouped::{Effect, Factor, Grouped, Varying};
+pub use grouped::{Effect, EffectsAt, Factor, Grouped, Varying};
 pub use hidden_markov::HiddenMarkov;
 pub use ising::{Flip, Ising, Lattice};
 pub use likelihood::{

@@ -22,6 +22,7 @@
 
 mod checks;
 mod codes;
+mod comparing;
 mod conditioning;
 mod demo;
 mod derived;

@@ -6,6 +6,7 @@ use formats::Table;
 use langevin::{Laplace, Potential};
 use models::{ColumnSummary, Design, GaussianPrior, Glm, Grouped, Observations, Prior, Scaling};
 
+use crate::comparing::Origin;
 use crate::conditioning::{self, Columns, Survey};
 use crate::encoding::Encoded;
 use crate::groups::{self, Groups};
@@ -36,14 +37,15 @@ pub struct Regression {
     pub(crate) exact: Option<Exact>,
     pub(crate) mode: Option<Laplace>,
     /// What was taken from every response.
-    shift: f64,
+    pub(crate) shift: f64,
     /// Row terms evaluated in checking the design and widening the prior.
     pub(crate) rows_visited: u64,
     pub(crate) laws: Laws,
     log_jacobians: Option<Vec<f64>>,
+    pub(crate) origin: Origin,
     encoding: Encoding,
     notes: Vec<String>,
-    spec: Spec,
+    pub(crate) spec: Spec,
     fingerprint: std::sync::OnceLock<u64>,
 }
 
@@ -69,6 +71,13 @@ impl Regression {
         let (design, places, mut observations, kept) = store(&table, encoded, encoding.width())?;
 
         let log_jacobians = encoding.log_jacobians(&table, &kept)?;
+        let origin = Origin::of(
+            &table,
+            &kept,
+            &encoding,
+            &observations,
+            log_jacobians.as_deref(),
+        )?;
         notes.extend(encoding.conventions());
         let mut summaries = design.summarize(observations.weights.as_deref());
         // A stored run that was begun under the older rules goes on in the columns that it had.
@@ -187,6 +196,7 @@ impl Regression {
             exact: exact.transpose()?.map(Exact),
             laws,
             log_jacobians,
+            origin,
             mode: None,
             glm,
             shift,

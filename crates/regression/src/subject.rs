@@ -75,6 +75,10 @@ impl Subject for Regression {
         Some(self.fingerprint())
     }
 
+    fn scoring(&self) -> Box<dyn inference::Scoring + '_> {
+        Box::new(crate::comparing::Scored(self))
+    }
+
     fn review(&self, fit: &mut Fit) {
         let (encoding, rules) = (self.encoding(), self.encoding().family.rules());
         fit.model_notes = self.notes().to_vec();

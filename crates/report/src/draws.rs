@@ -1,6 +1,6 @@
 //! The report on a run's draws.
 
-use diagnostics::{Draws, ParameterSummary, Summary, Verdict};
+use diagnostics::{Draws, ParameterSummary, Summary};
 use mc_core::Statistic;
 use rayon::prelude::*;
 
@@ -31,6 +31,8 @@ pub struct Page<'a> {
     pub ksd_trace: Option<&'a [f64]>,
     /// The model against its data.
     pub checks: &'a [Check],
+    /// Further rows that only the forest plot shows, such as the effects of levels.
+    pub details: &'a [ParameterSummary],
 }
 
 /// A page's summary is not that of its draws, or a check's replicates are not those of its data.
@@ -50,6 +52,7 @@ impl<'a> Page<'a> {
             summary,
             ksd_trace: None,
             checks: &[],
+            details: &[],
         }
     }
 
@@ -75,9 +78,8 @@ struct Row<'a> {
 
 fn render(page: &Page<'_>) -> String {
     let rows = worst_first(page.summary);
-    let mut body =
-        verdict(&page.summary.verdict, !page.notes.is_empty()) + &frame::facts(&page.facts);
-    body += &forest::section(page.summary);
+    let mut body = verdict(page) + &frame::facts(&page.facts);
+    body += &forest::section(page.summary, page.details);
     body += &checks::section(page.checks);
     body += &pairs::section(page.draws, page.burn_in);
     if !page.notes.is_empty() {
@@ -111,9 +113,12 @@ fn worst_first(summary: &Summary) -> Vec<Row<'_>> {
     rows
 }
 
-fn verdict(verdict: &Verdict, has_notes: bool) -> String {
+fn verdict(page: &Page<'_>) -> String {
+    let verdict = &page.summary.verdict;
     if verdict.ok {
-        let aside = if has_notes {
+        let aside = if !page.checks.iter().all(Check::is_calibrated) {
+            "<p class=\"flag\">▲ The draws are sound, but the model does not fit its data well. See the checks below.</p>"
+        } else if !page.notes.is_empty() {
             "<p>The notes below say what was assumed and found.</p>"
         } else {
             ""

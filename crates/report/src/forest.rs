@@ -22,10 +22,10 @@ fn stem(name: &str) -> &str {
     base.map_or(name, |own| own.0)
 }
 
-pub(super) fn section(summary: &Summary) -> String {
+pub(super) fn section(summary: &Summary, details: &[ParameterSummary]) -> String {
     let mut groups: Vec<Vec<Interval<'_>>> = Vec::new();
     let mut places = std::collections::HashMap::new();
-    for row in &summary.parameters {
+    for row in summary.parameters.iter().chain(details) {
         if let (Some(low), Some(middle), Some(high)) = (row.q5, row.q50, row.q95) {
             let place = *places.entry(stem(&row.name)).or_insert(groups.len());
             groups.resize_with(groups.len().max(place + 1), Vec::new);
@@ -63,7 +63,7 @@ fn lines<'a>(group: &'a [Interval<'_>]) -> impl Iterator<Item = String> + 'a {
         let [low, middle, high] = ends.map(|end| 150.0 + 144.0 * (end / reach).clamp(-1.0, 1.0));
         let [name, _, _, _, q5, q50, q95, ..] = row.cells();
         format!(
-            "<span>{}</span><svg viewBox=\"0 0 300 16\" aria-hidden=\"true\"><path class=\"rule\" d=\"M150 -3v22\"/>\
+            "<span>{}</span><svg viewBox=\"0 0 300 16\" aria-hidden=\"true\"><path class=\"rule\" d=\"M150 -1.2v18.4\"/>\
              <path class=\"s0 bar\" d=\"M{low:.1} 8H{high:.1}\"/><path class=\"dot\" d=\"M{middle:.1} 8h0\"/></svg>\
              <span>{q50} <small>({q5} to {q95})</small></span>\n",
             escape(&name)

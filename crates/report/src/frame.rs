@@ -43,11 +43,17 @@ pub(super) fn figure(caption: &str, content: &str) -> String {
     )
 }
 
-/// A list of texts.
+/// A list of texts. One of several lines keeps its layout.
 pub(super) fn list<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
     let items: String = items
         .into_iter()
-        .map(|item| format!("<li>{}</li>", escape(item)))
+        .map(|item| match item.contains('\n') {
+            true => format!(
+                "<li><pre>{}</pre></li>",
+                Vec::from_iter(item.lines().map(escape)).join("\n")
+            ),
+            false => format!("<li>{}</li>", escape(item)),
+        })
         .collect();
     format!("<ul>{items}</ul>")
 }

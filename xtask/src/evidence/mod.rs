@@ -18,6 +18,7 @@ pub(crate) struct Args {
     seeds: u64,
 }
 
+type Method<'a> = &'a dyn Fn(u64) -> Result<Evidence>;
 type Study = (&'static str, fn(u64) -> Result<bool>);
 
 const STUDIES: [Study; 5] = [
@@ -66,8 +67,7 @@ fn both(subject: &impl Subject, joint: &dyn Joint, exact: f64, seeds: u64) -> Re
         Ok(inference::evidence(subject, &fit)?)
     };
     let by_particles = |seed| Ok(Smc::new(seed).run(joint)?.evidence);
-    let methods: [(&str, &dyn Fn(u64) -> Result<Evidence>); 2] =
-        [("bridge", &by_bridge), ("smc", &by_particles)];
+    let methods: [(&str, Method<'_>); 2] = [("bridge", &by_bridge), ("smc", &by_particles)];
     let mut passed = true;
     for (name, method) in methods {
         let all = (0..seeds).map(method).collect::<Result<Vec<_>>>()?;

@@ -288,10 +288,12 @@ impl Table {
 
     /// Where `row` (counted from 0) is in the file: `line 17` in text, or else `row 16`.
     pub fn place(&self, row: usize) -> String {
-        match self.lines[..self.lines.partition_point(|&(first, _)| first <= row)].last() {
-            Some(&(first, line)) => format!("line {}", line.saturating_add((row - first) as u64)),
-            None => format!("row {}", row.saturating_add(1)),
-        }
+        super::places::place(&self.lines, row)
+    }
+
+    /// The same for every row.
+    pub fn places(&self) -> super::Places {
+        super::Places(self.lines.clone())
     }
 
     /// How many rows come before `line`, which is not itself a row.

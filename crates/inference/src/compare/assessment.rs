@@ -83,6 +83,20 @@ impl Assessment {
         let mut loo = Loo::new(&*model, &chains)?;
         repair(&*model, &chains, &mut loo, fit.seed);
         let mut notes = model.notes_on_rows();
+        if let Some(bias) = &fit.draws.facts.bias {
+            // Draws that are wider by the share δ fit worse by p δ, and their weights take off as much again.
+            let sizes = bias
+                .sd
+                .iter()
+                .zip(&bias.mean)
+                .map(|(sd, mean)| 2.0 * sd.abs() + mean * mean);
+            let error = loo.p_loo.abs() * sizes.sum::<f64>() / bias.sd.len().max(1) as f64;
+            loo.monte_carlo_error = loo.monte_carlo_error.hypot(error);
+            notes.push(match bias.sd.len() {
+                0 => "Its sampler has a bias that was not measured, and that the errors leave out.".into(),
+                _ => format!("Its sampler's bias may move the elpd by about {error:.1}, which the errors include."),
+            });
+        }
         // A model that misfits is just what a comparison is for. Only faults of the draws make its figures wrong.
         let concerns_model = |problem: &&Problem| {
             use ProblemKind::{HeavyTails, Overdispersion, Prior, UnequalNoise};

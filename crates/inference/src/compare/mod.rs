@@ -103,12 +103,18 @@ pub fn compare(models: &[Assessment]) -> Result<Comparison, Error> {
         notes: Vec::new(),
         verdict: Verdict::default(),
     };
+    // Each with the models that it is true of.
+    let mut notes: Vec<(Vec<&str>, String)> = Vec::new();
     for standing in standings {
         let own = &models[standing.index];
         let named = |text: &String| format!("{}: {text}", own.name);
         let of_evidence = own.evidence_notes.iter().filter(|_| own.evidence.is_some());
-        let notes = own.loo.notes();
-        (comparison.notes).extend(notes.iter().chain(&own.notes).chain(of_evidence).map(named));
+        for note in own.loo.notes().iter().chain(&own.notes).chain(of_evidence) {
+            match notes.iter_mut().find(|other| other.1 == *note) {
+                Some((names, _)) => names.push(&own.name),
+                None => notes.push((vec![&own.name], note.clone())),
+            }
+        }
         comparison
             .verdict
             .extend(own.verdict().problems.into_iter().map(|problem| Problem {
@@ -135,6 +141,10 @@ pub fn compare(models: &[Assessment]) -> Result<Comparison, Error> {
             log_evidence_error: own.evidence.as_ref().map(|found| found.error),
         });
     }
+    comparison.notes = notes
+        .iter()
+        .map(|(names, note)| format!("{}: {note}", names.join(", ")))
+        .collect();
     let with = |kind| models.iter().find(|own| own.data.is_discrete == Some(kind));
     if let Some((discrete, continuous)) = with(true).zip(with(false)) {
         comparison.verdict.push(Problem {

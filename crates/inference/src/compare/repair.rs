@@ -8,8 +8,9 @@ use super::matching::{self, Sample};
 use super::refit;
 use super::scoring::Scoring;
 
-/// The draws that a map is learned on, and those that judge it.
-const DRAWS: [usize; 2] = [1000, 2000];
+/// The draws that a map is learned on, and those that judge it: as a rule, and where the work allows so few passes.
+const DRAWS: [[usize; 2]; 2] = [[1000, 2000], [250, 600]];
+const TALL_PASSES: usize = 100_000;
 /// The row terms that each remedy may evaluate: about a minute on one core.
 const WORK: usize = 10_000_000_000;
 /// About how often the posterior is evaluated to match one row's moments, and to fit the model again.
@@ -28,21 +29,22 @@ pub(super) fn repair(model: &dyn Scoring, chains: &[Array2<f64>], loo: &mut Loo,
     if rows.is_empty() {
         return;
     }
+    // A parameter costs about as much to move as ten rows do to read.
+    let passes = WORK / (model.rows() + 10 * model.potential().dimension());
+    let draws = DRAWS[usize::from(passes < TALL_PASSES)];
     let half = |side: usize| {
         let parts = chains.iter().map(|chain| {
             let (first, second) = chain.view().split_at(Axis(0), chain.nrows() / 2);
             [first, second][side]
         });
         let all = concatenate(Axis(0), &parts.collect::<Vec<_>>()).unwrap_or_default();
-        let gap = all.nrows().div_ceil(DRAWS[side]).max(1);
+        let gap = all.nrows().div_ceil(draws[side]).max(1);
         Sample::new(
             model,
             all.slice(s![..;gap, ..]).as_standard_layout().into_owned(),
         )
     };
     let halves = [0, 1].map(half);
-    // A parameter costs about as much to move as ten rows do to read.
-    let passes = WORK / (model.rows() + 10 * model.potential().dimension());
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     rows.truncate((passes / MATCHING_PASSES).max(FEWEST_MATCHED));
     let term = |row: usize, [log_ratio, error]: [f64; 2], remedy| {

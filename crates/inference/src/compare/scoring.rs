@@ -288,7 +288,7 @@ impl Scoring for Plain<'_> {
     fn notes_on_rows(&self) -> Vec<String> {
         let note = match self.potential.generative().map(|model| model.other_term()) {
             None => {
-                "Its elpd holds only if each row's log likelihood has all its constants.".into()
+                "The elpd holds only if each row's log likelihood has all its constants.".into()
             }
             Some(Some(name)) => {
                 format!("The added term {name:?} has no rows, so it is never left out.")

@@ -11,14 +11,12 @@ use super::{Declared, ModelError};
 /// Draws by which a prior is seen to be proper. An improper one fails at the first.
 const TRIAL_DRAWS: usize = 4;
 
+/// What is done with a block's law and data, given its places among the rows asked for and the numbers in a row.
+type Work<'w> = dyn FnMut(&dyn Law, Value, Range<usize>, usize) + 'w;
+
 impl Declared<'_> {
-    /// Lends `work` the law and the data of each block of `rows`, with its places among them and its numbers in a row.
-    fn each_block(
-        &self,
-        draw: &[f64],
-        rows: &[usize],
-        work: &mut dyn FnMut(&dyn Law, Value, Range<usize>, usize),
-    ) {
+    /// Lends `work` the law and the data of each block of `rows`.
+    fn each_block(&self, draw: &[f64], rows: &[usize], work: &mut Work<'_>) {
         evaluate(&draw[..self.parameters.value_count()], |x| {
             self.extend(x);
             for observation in &self.observations {

@@ -3,7 +3,9 @@
 mod collapsed;
 mod curvature;
 mod gram;
+mod mass;
 mod pass;
+mod pointwise;
 mod prior;
 mod sensitivity;
 mod stated;
@@ -19,6 +21,7 @@ use crate::design::{BLOCK, Layout, Panels, Rows, Storage};
 use crate::{AnyLikelihood, Design, Error, Scaling};
 pub use collapsed::Collapsed;
 use pass::Request;
+pub use pointwise::AtPoints;
 pub use prior::{At, Basis, GaussianPrior, Prior, PriorBlock};
 pub use stated::{ExtraPrior, Stated};
 

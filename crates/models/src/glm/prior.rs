@@ -135,7 +135,7 @@ impl Prior {
     }
 
     /// Writes each linear predictor's z, less its mean.
-    fn departures(&self, scaling: &Scaling, at: At<'_>, out: &mut [f64]) {
+    pub(super) fn departures(&self, scaling: &Scaling, at: At<'_>, out: &mut [f64]) {
         let (At::Point(theta) | At::Change(theta)) = at;
         let (each, is_point) = (scaling.dimension(), matches!(at, At::Point(_)));
         for (theta, z) in theta.chunks_exact(each).zip(out.chunks_exact_mut(each)) {

@@ -96,7 +96,7 @@ impl Shape {
     }
 
     /// Each correlated pair's later and earlier term, with the terms of its block from the earlier on, and its η.
-    fn pairs(&self) -> impl Iterator<Item = (usize, usize, f64, f64)> {
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (usize, usize, f64, f64)> {
         self.blocks.iter().flat_map(|(block, shape)| {
             let of_row = move |later| {
                 (block.start..later)

@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+mod comparing;
 mod conditioning;
 mod counts;
 mod encoding;

@@ -170,7 +170,7 @@ pub(super) fn predictions(check: &Check) -> String {
         );
     }
     let caption = match check.form {
-        Form::Censored(_) => "Seen against predicted; orange is censored".into(),
+        Form::Censored(_) => "Seen (orange: cut short) and predicted".into(),
         _ => format!("Seen{more} against predicted"),
     };
     figure(&caption, &chart.finish(&caption))

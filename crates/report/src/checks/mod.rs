@@ -211,7 +211,7 @@ impl Check {
         }
         if self.rough > 0 {
             text += &format!(
-                " Rows too influential for these few draws, whose predictions look better than they are: {}.",
+                " For {} of the rows the prediction is rough, and looks better than it is.",
                 self.rough
             );
         }

@@ -16,15 +16,9 @@ const GRID: usize = 80;
 pub(super) fn plot(check: &Check) -> String {
     let (caption, chart) = match &check.form {
         Form::Numbers => ("Density of the data and of replicates", densities(check)),
-        Form::Counts => ("Rows with each count, and 90% of replicates", counts(check)),
-        Form::Classes(names) => (
-            "Rows in each class, and 90% of replicates",
-            classes(check, names),
-        ),
-        Form::Censored(marks) => (
-            "Share surviving (Kaplan-Meier), and replicates",
-            survival(check, marks),
-        ),
+        Form::Counts => ("Rows by count; 90% of replicates", counts(check)),
+        Form::Classes(names) => ("Rows by class; 90% of replicates", classes(check, names)),
+        Form::Censored(marks) => ("Share surviving, and replicates", survival(check, marks)),
     };
     figure(caption, &chart.finish(caption))
 }
