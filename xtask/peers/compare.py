@@ -31,7 +31,11 @@ def loo(table: str, draws: str) -> Reply:
 
 
 def evidence(
-    observed: list[list[float]], priors: list[list[float]], noise: float, steps: int, within: float
+    observed: list[list[float]],
+    priors: list[list[float]],
+    noise: float,
+    steps: int,
+    within: float,
 ) -> Reply:
     """Tries each of dynesty's samplers, and runs the cheapest with the live points that the error wanted takes."""
     import dynesty
@@ -48,7 +52,9 @@ def evidence(
         for year in range(len(seen)):
             if not (0.0 < u < np.inf and 0.0 < v < np.inf):
                 return -np.inf
-            squares += (math.log(u) - seen[year, 0]) ** 2 + (math.log(v) - seen[year, 1]) ** 2
+            squares += (math.log(u) - seen[year, 0]) ** 2 + (
+                math.log(v) - seen[year, 1]
+            ) ** 2
             for _ in range(steps):
                 du, dv, su, sv = 0.0, 0.0, 0.0, 0.0
                 for ahead, weight in ((0.0, 1.0), (0.5, 2.0), (0.5, 2.0), (1.0, 1.0)):
@@ -65,6 +71,8 @@ def evidence(
             len(medians),
             nlive=points,
             sample=method,
+            # Bootstrapped ellipsoids are far too large on this posterior, and waste calls.
+            bootstrap=0,
             rstate=np.random.default_rng(1),
         )
         sampler.run_nested(dlogz=0.5, maxcall=most_calls, print_progress=False)
@@ -77,7 +85,10 @@ def evidence(
         }
 
     pilots = [run("rwalk", PILOT_POINTS, None)]
-    pilots += [run(method, PILOT_POINTS, 2 * pilots[0]["calls"]) for method in ("unif", "rslice")]
+    pilots += [
+        run(method, PILOT_POINTS, 2 * pilots[0]["calls"])
+        for method in ("unif", "rslice")
+    ]
     # A run that was cut short, or ended in another mode, lies far below the rest.
     highest = max(pilot["log_evidence"] for pilot in pilots)
     right = [pilot for pilot in pilots if pilot["log_evidence"] > highest - 2.0]
