@@ -16,8 +16,6 @@ use crate::terms::Coder;
 
 /// The most levels of one grouping.
 const MAX_LEVELS: usize = 1 << 20;
-/// Above this a float no longer tells whole numbers apart.
-const EXACT_WHOLE: f64 = 9e15;
 
 /// Groups of rows, each with effects of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -325,11 +323,10 @@ fn name_of(table: &Table, row: usize, column: usize) -> Result<String, Error> {
                 .unwrap_or(plain))
         }
         (Some(label), None) => Ok(label.to_string()),
-        (None, Some(number)) if number.abs() < EXACT_WHOLE => Ok(number.to_string()),
         (None, _) => {
             let name = &table.names()[column];
             let cause = format!(
-                "column {name:?} has too many different texts, dates or long numbers to tell its groups apart; number them from 1"
+                "column {name:?} has too many different texts, dates or irregular numbers to tell its groups apart; number them from 1"
             );
             Err(table
                 .numeric(column)

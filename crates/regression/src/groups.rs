@@ -7,7 +7,7 @@ use models::{Effect, Factor, Glm, Grouped, Observations, PriorLaw, Varying};
 use crate::encoding::Members;
 use crate::families::total;
 use crate::priors::{self, DEFAULT_SD, Laws, short};
-use crate::{Encoding, Error, Grouping, Regression, Response};
+use crate::{Encoding, Error, Grouping, Predictor, Regression, Response};
 
 /// An sd's default prior is half a Student's t with so few degrees of freedom that the data can overrule it.
 const DEGREES: f64 = 3.0;
@@ -37,7 +37,7 @@ impl Groups {
     ) -> Result<Self, String> {
         let (mut hash, mut factors, mut defaults) =
             (xxhash_rust::xxh3::Xxh3::new(), Vec::new(), Vec::new());
-        for (group, members) in encoding.groups.iter().zip(members) {
+        for (group, mut members) in encoding.groups.iter().zip(members) {
             hash.update(bytemuck::cast_slice(&members.levels));
             members
                 .terms
@@ -45,6 +45,8 @@ impl Groups {
                 .flatten()
                 .for_each(|values| hash.update(bytemuck::cast_slice(values)));
             notes.extend(remark_on_levels(encoding, group, observations));
+            let origins = centre_slopes(group, laws, &mut members, observations);
+            let is_centred = origins.iter().any(|origin| *origin != 0.0);
             let scales = default_scales(group, &members, observations, notes)?;
             let term = |(term, values)| {
                 let default = || {
@@ -55,6 +57,7 @@ impl Groups {
                 };
                 Varying {
                     values,
+                    origin: origins[term],
                     sd: laws.get(&group.sd(term)).unwrap_or_else(default),
                 }
             };
@@ -84,6 +87,12 @@ impl Groups {
                 );
                 blocks.push((block.clone(), shape));
             }
+            defaults.extend(is_centred.then(|| {
+                format!(
+                    "those of {} apply where its slopes' predictors are at their means",
+                    group.name()
+                )
+            }));
             factors.push(Factor {
                 levels: group.levels.len(),
                 members: members.levels,
@@ -157,6 +166,13 @@ fn remark_on_levels(
     observations: &Observations,
 ) -> Option<String> {
     let (name, levels) = (group.name(), group.levels.len());
+    let is_same =
+        |each: &Predictor| each.levels.is_some() && encoding.derived.column_of(each) == Some(&name);
+    if encoding.predictors.iter().any(is_same) && group.terms[0] == "intercept" {
+        return Some(format!(
+            "{name:?} is a category too, whose coefficients leave its levels' intercepts nothing to explain. Keep one of the two."
+        ));
+    }
     let rival = match (encoding.family.extras().first(), encoding.family.response()) {
         _ if levels < FEW_LEVELS => {
             return Some(format!(
@@ -171,6 +187,47 @@ fn remark_on_levels(
     Some(format!(
         "Each level of {name:?} has one row, so the data can hardly tell its sd from {rival}, and the priors decide."
     ))
+}
+
+/// Centres the slopes that are correlated with an intercept, unless a prior is stated among them, and returns what
+/// was taken from each term.
+///
+/// Lines that differ within the data, far from 0, have intercepts and slopes with a correlation near ±1. A prior that
+/// leans towards 0 there would flatten the slopes, so the default priors must not depend on where 0 is.
+fn centre_slopes(
+    group: &Grouping,
+    laws: &Laws,
+    members: &mut Members,
+    observations: &Observations,
+) -> Vec<f64> {
+    let mut origins = vec![0.0; group.terms.len()];
+    let Some(block) = group
+        .blocks
+        .iter()
+        .find(|block| members.terms[block.start].is_none())
+    else {
+        return origins;
+    };
+    let correlations = group
+        .pairs()
+        .filter(|pair| block.contains(&pair.0))
+        .map(|pair| group.correlation(pair));
+    if block
+        .clone()
+        .map(|term| group.sd(term))
+        .chain(correlations)
+        .any(|name| laws.get(&name).is_some())
+    {
+        return origins;
+    }
+    for term in block.clone() {
+        let Some(values) = &mut members.terms[term] else {
+            continue;
+        };
+        origins[term] = total(observations, |row| values[row]) / total(observations, |_| 1.0);
+        values.iter_mut().for_each(|value| *value -= origins[term]);
+    }
+    origins
 }
 
 /// For each term, the sd of its effects that moves the linear predictor by about 1 between typical rows.

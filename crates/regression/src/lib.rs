@@ -20,6 +20,7 @@
 //!
 //! A [`Regression`] is a model like any other to [`inference::fit`], which adds a run folder, a progress bar and ranks.
 
+mod bounded;
 mod checks;
 mod codes;
 mod comparing;

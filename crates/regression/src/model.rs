@@ -6,6 +6,7 @@ use formats::Table;
 use langevin::{Laplace, Potential};
 use models::{ColumnSummary, Design, GaussianPrior, Glm, Grouped, Observations, Prior, Scaling};
 
+use crate::bounded::Bounded;
 use crate::comparing::Origin;
 use crate::conditioning::{self, Columns, Survey};
 use crate::encoding::Encoded;
@@ -33,6 +34,8 @@ pub struct Regression {
     pub(crate) glm: Arc<Glm>,
     pub(crate) grouped: Option<Grouped>,
     groups_fingerprint: u64,
+    /// Without groups, the same in other coordinates if a prior keeps a coefficient positive.
+    pub(crate) bounded: Option<Bounded>,
     /// The family's own sampler, if it has one, or else the mode.
     pub(crate) exact: Option<Exact>,
     pub(crate) mode: Option<Laplace>,
@@ -193,6 +196,7 @@ impl Regression {
         let mut model = Self {
             grouped,
             groups_fingerprint,
+            bounded: None,
             exact: exact.transpose()?.map(Exact),
             laws,
             log_jacobians,
@@ -208,6 +212,7 @@ impl Regression {
         };
         if model.exact.is_none() && model.grouped.is_none() {
             model.find_mode()?;
+            model.bounded = Bounded::new(&model.glm, model.mode.as_ref());
         }
         model.note_widening(&before);
         Ok(model)

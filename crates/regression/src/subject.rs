@@ -32,9 +32,10 @@ impl OwnSampler for Exact {
 
 impl Subject for Regression {
     fn potential(&self) -> &dyn Potential {
-        match &self.grouped {
-            Some(grouped) => grouped,
-            None => &*self.glm,
+        match (&self.grouped, &self.bounded) {
+            (Some(grouped), _) => grouped,
+            (None, Some(bounded)) => bounded,
+            (None, None) => &*self.glm,
         }
     }
 
@@ -60,7 +61,7 @@ impl Subject for Regression {
     }
 
     fn mode(&self) -> Option<&Laplace> {
-        self.mode.as_ref()
+        self.mode.as_ref().filter(|_| self.bounded.is_none())
     }
 
     fn own_sampler(&self) -> Option<&dyn OwnSampler> {
@@ -131,12 +132,24 @@ impl Subject for Regression {
             });
         }
         fit.summary.verdict.extend(stated);
+        fit.summary.verdict.extend(
+            self.bounded
+                .iter()
+                .flat_map(|bounded| bounded.problems(&names)),
+        );
         // By default an extra parameter is log-normal, so however long its tail looks, it is no heavier than that.
+        // A correlation is bounded.
         let extras = encoding.family.extras();
         let is_lognormal =
             |name: &String| extras.contains(&&**name) && self.laws.get(name).is_none();
+        let of_groups = &self.names()[encoding.common_parameters().len()..];
+        let is_correlation = |name: &String| name.starts_with("cor(") && of_groups.contains(name);
         fit.summary.verdict.retain(|problem| {
-            problem.kind != ProblemKind::HeavyTails || !problem.parameters.iter().all(is_lognormal)
+            problem.kind != ProblemKind::HeavyTails
+                || !problem
+                    .parameters
+                    .iter()
+                    .all(|name| is_lognormal(name) || is_correlation(name))
         });
         let remark = |name: &&str| rules.remark(name, &fit.draws.pooled(name)?.to_vec());
         influence.notes.extend(extras.iter().filter_map(remark));

@@ -31,7 +31,7 @@ pub struct Stated {
     pub coefficients: Vec<(usize, PriorLaw)>,
     /// Nothing, or a prior for every extra parameter in place of the likelihood's own.
     pub extras: Vec<ExtraPrior>,
-    /// Whether a Laplace law's kink is rounded off, so that a mode can be sought by its slope.
+    /// Whether a Laplace law's kink is rounded off and a positive law taken for a normal one, so that a mode can be sought by its slope.
     pub rounded: bool,
 }
 
@@ -123,6 +123,10 @@ impl Stated {
                         let distance = z.hypot(ROUNDED_KINK);
                         (distance, z / (distance * scale))
                     }
+                    _ if self.rounded && law.is_positive() => {
+                        let (mean, sd) = law.like_normal();
+                        PriorLaw::Normal(mean, sd).potential(x)
+                    }
                     _ => law.potential(x),
                 };
                 value
@@ -182,6 +186,27 @@ impl Stated {
 }
 
 impl Glm {
+    /// Moves `theta` to where each raw coefficient with a positive prior is a little above 0.
+    pub(crate) fn enter_support(&self, theta: &mut [f64]) {
+        /// In the units of θ.
+        const LITTLE: f64 = 0.01;
+        let (mut raw, mut units) = (theta.to_vec(), None);
+        self.to_raw(theta, &mut raw);
+        for &(place, _) in self
+            .prior
+            .stated
+            .coefficients
+            .iter()
+            .filter(|each| each.1.is_positive() && raw[each.0] <= 0.0)
+        {
+            let direction = units
+                .get_or_insert_with(|| self.jacobian_from_raw())
+                .column(place);
+            let change = LITTLE / direction[place].abs() - raw[place];
+            ndarray::aview_mut1(theta).scaled_add(change, &direction);
+        }
+    }
+
     /// A positive definite stand-in for the curvature of the prior near `theta`, over its first `size` coordinates.
     pub(crate) fn prior_stiffness(&self, theta: &[f64], size: usize) -> Vec<f64> {
         /// The reach of a central difference in an extra, and the least curvature that one is given.

@@ -15,6 +15,8 @@ use super::spread::Spread;
 const CLIMBING_SHARE: u64 = 2;
 /// Where the effects seem to decide an sd alone, it still moves with them in one sweep of this many.
 const RARELY: usize = 16;
+/// But so many levels that each say much leave no doubt of it.
+const MANY_LEVELS: usize = 200;
 
 /// A state.
 #[derive(Clone, Default)]
@@ -218,7 +220,8 @@ impl Chain {
             self.move_coefficients(model, factor, value, own.angle, manner);
             let value = self.move_levels(model, factor, manner);
             self.move_spread_alone(model, factor, own.held, &mut manner.dice);
-            if model.pilot.is_weak[factor] || manner.dice.rng.below(RARELY) == 0 {
+            let is_due = shape.levels < MANY_LEVELS && manner.dice.rng.below(RARELY) == 0;
+            if model.pilot.is_weak[factor] || is_due {
                 self.move_spread_with_effects(model, factor, value, own.free, &mut manner.dice);
             }
         }
@@ -247,6 +250,20 @@ impl Grouped {
             roots: &self.sites.factors[factor].roots,
             spread: &spread.root,
             sharpness,
+            open: &[],
+        }
+    }
+
+    /// The same, with the levels that are bounded on one side only held no tighter than such a bound can hold them.
+    pub(super) fn open_levels<'a>(
+        &'a self,
+        factor: usize,
+        spread: &'a Spread,
+        sharpness: f64,
+    ) -> Levels<'a> {
+        Levels {
+            open: &self.pilot.open[factor],
+            ..self.levels(factor, spread, sharpness)
         }
     }
 

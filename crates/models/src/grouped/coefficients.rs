@@ -81,16 +81,19 @@ pub(super) fn turn(
     change.fill(0.0);
     solve_lower(lower, gradient);
     if manner.is_climbing && 0.5 * dot(gradient, gradient) > size as f64 + FAR_GAIN {
-        let mut newton = gradient.to_vec();
+        let (mut newton, mut unused) = (gradient.to_vec(), gradient.to_vec());
         solve_upper(lower, &mut newton);
         let gains = (0..HALVINGS).any(|halvings| {
             change
                 .iter_mut()
                 .zip(&newton)
                 .for_each(|(change, step)| *change = -step * 0.5_f64.powi(halvings));
-            target(change, gradient) < value
+            target(change, &mut unused) < value
         });
-        return (1.0, gains);
+        if gains {
+            return (1.0, true);
+        }
+        change.fill(0.0);
     }
     let steps = (QUARTER_TURN / *angle).round().min(MOST_STEPS) as usize;
     let is_cautious = *angle < QUARTER_TURN && rng.below(CAUTIOUS) == 0;

@@ -4,14 +4,22 @@ use mc_core::with_scratch;
 
 use super::Grouped;
 use super::chain::{Chain, Manner};
-use super::level::{Level, dot, multiply, observe, sized, solve_lower, width};
+use super::level::{Level, dot, multiply, observe, sized, solve_lower, sum_over, width};
 use super::slice::Dice;
 
-/// The share of proposals that are steps of a random walk, of any length from half an sd to eight. They reach the
+/// The share of proposals that are steps of a random walk, of any length from a third of an sd to five. They reach the
 /// tails and other modes, from which a Newton proposal would not come back and so is not accepted.
-const WALKS: f64 = 0.1;
-const SHORTEST_WALK: f64 = 0.5;
+const WALKS: f64 = 0.04;
+const SHORTEST_WALK: f64 = 1.0 / 3.0;
 const WALK_DOUBLINGS: f64 = 4.0;
+/// A Newton proposal's noise is Student's t with twice this many degrees of freedom. Under normal noise, a level that
+/// reached a tail longer than the proposal's would stay there for dozens of sweeps.
+const HALF_DEGREES: usize = 3;
+/// A Newton step is cut to this many sds beyond the usual length. From a steep tail a whole one would overshoot, and
+/// the level would stay there (Roberts and Tweedie, 1996).
+const LONGEST_STEP: f64 = 1.5;
+/// Slices of Σ with the effects held read no level, so they are repeated until the draw is all but independent.
+const HELD_SLICES: usize = 3;
 /// While climbing, a proposal that gains this much for each term is taken even if it could not be reversed,
 const FAR_GAIN: f64 = 10.0;
 /// and a Newton step moves no effect by more than this many of η's units, halved a few times at random.
@@ -48,16 +56,13 @@ pub(super) fn slopes_by_standard(
 #[inline(always)]
 fn slope_of<const N: usize>(root: &[f64], sums: &[f64], v: &[f64]) -> [f64; N] {
     let (terms, mut slopes) = (width::<N>(v.len()), [0.0; N]);
-    (0..terms).for_each(|j| {
-        slopes[j] = v[j]
-            + (0..terms)
-                .map(|i| root[i * terms + j] * sums[1 + i])
-                .sum::<f64>()
-    });
+    (0..terms)
+        .for_each(|j| slopes[j] = v[j] + sum_over(0..terms, |i| root[i * terms + j] * sums[1 + i]));
     slopes
 }
 
-/// Where the Newton step from `v` leads, if it may move no effect by more than `longest`.
+/// Where the Newton step from `v` leads, if it may move no effect by more than `longest`, or if that is
+/// infinite by no more than a few sds.
 #[inline(always)]
 fn newton<const N: usize>(
     level: &Level<N>,
@@ -66,15 +71,22 @@ fn newton<const N: usize>(
     v: &[f64],
     longest: f64,
 ) -> [f64; N] {
-    let (terms, mut step) = (
-        width::<N>(v.len()),
-        level.solve(&slope_of::<N>(root, sums, v)),
-    );
-    let mut share = 1.0;
-    if longest.is_finite() {
+    let (terms, slope) = (width::<N>(v.len()), slope_of::<N>(root, sums, v));
+    let mut step = level.solve(&slope);
+    let share = if longest.is_finite() {
         let moves = (0..terms).map(|i| dot(&root[i * terms..][..terms], &step[..terms]).abs());
-        share = longest / moves.fold(longest, f64::max);
-    }
+        longest / moves.fold(longest, f64::max)
+    } else {
+        let (square, most) = (
+            dot(&step[..terms], &slope[..terms]),
+            (terms as f64).sqrt() + LONGEST_STEP,
+        );
+        if square > most * most {
+            most / square.sqrt()
+        } else {
+            1.0
+        }
+    };
     (0..terms).for_each(|i| step[i] = v[i] - share * step[i]);
     step
 }
@@ -102,26 +114,33 @@ impl Chain {
     ) -> f64 {
         let (shape, rng) = (&model.shapes[factor], &mut *manner.dice.rng);
         let (terms, mut level) = (width::<N>(shape.terms), Level::<N>::new(shape.terms));
-        let (longest, far_gain) = if manner.is_climbing {
-            let halvings = rng.below(CLIMB_HALVINGS) as i32;
-            (
-                LONGEST_CLIMB * model.glm.scaling().unit() * 0.5_f64.powi(halvings),
-                FAR_GAIN * terms as f64,
-            )
+        let far_gain = if manner.is_climbing {
+            FAR_GAIN * terms as f64
         } else {
-            (f64::INFINITY, f64::INFINITY)
+            f64::INFINITY
+        };
+        // Half of the climbing sweeps take ordinary steps, which suit a level that is bounded on one side.
+        let longest = match manner.is_climbing.then(|| rng.below(2 * CLIMB_HALVINGS)) {
+            Some(halvings) if halvings < CLIMB_HALVINGS => {
+                LONGEST_CLIMB * model.glm.scaling().unit() * 0.5_f64.powi(halvings as i32)
+            }
+            _ => f64::INFINITY,
         };
         self.draw_normals(shape.effects(), rng);
         self.uniforms.resize(shape.levels, 0.0);
         rng.fill_uniform(&mut self.uniforms);
         self.old_standard.clone_from(&self.point.standard[factor]);
-        let levels = model.levels(factor, &self.point.spreads[factor], 1.0);
+        let levels = model.open_levels(factor, &self.point.spreads[factor], 1.0);
         for (index, v) in self.point.standard[factor]
             .chunks_exact_mut(terms)
             .enumerate()
         {
-            level.load::<true>(levels, &levels.roots[index * terms * terms..]);
-            let noise = level.colour(&self.normals[index * terms..][..terms]);
+            level.load::<true>(levels, index);
+            let normals = &mut self.normals[index * terms..][..terms];
+            let mixing: f64 = (0..HALF_DEGREES).map(|_| rng.exponential()).sum();
+            let stretch = (HALF_DEGREES as f64 / mixing).sqrt();
+            normals.iter_mut().for_each(|normal| *normal *= stretch);
+            let noise = level.colour(normals);
             if self.uniforms[index] < WALKS {
                 let length = SHORTEST_WALK * (WALK_DOUBLINGS * self.uniforms[index] / WALKS).exp2();
                 (0..terms).for_each(|i| v[i] += length * noise[i]);
@@ -140,7 +159,7 @@ impl Chain {
         std::mem::swap(&mut self.sums, &mut self.trial_sums);
         self.measure(model, factor, false);
 
-        let levels = model.levels(factor, &self.point.spreads[factor], 1.0);
+        let levels = model.open_levels(factor, &self.point.spreads[factor], 1.0);
         let (mut value, mut accepted) = (0.0, 0);
         for (index, v) in self.point.standard[factor]
             .chunks_exact_mut(terms)
@@ -154,11 +173,14 @@ impl Chain {
             let gain = before - after[0] + 0.5 * (dot(old, old) - dot(v, v));
             let mut log_ratio = gain;
             if self.uniforms[index] >= WALKS {
-                level.load::<true>(levels, &levels.roots[index * terms * terms..]);
+                level.load::<true>(levels, index);
                 let mut back = newton(&level, levels.spread, after, v, longest);
                 (0..terms).for_each(|i| back[i] -= old[i]);
                 let (back, forth) = (level.whiten(&back), &self.normals[index * terms..][..terms]);
-                log_ratio += 0.5 * (dot(forth, forth) - dot(&back[..terms], &back[..terms]));
+                let degrees = 2.0 * HALF_DEGREES as f64;
+                let ratio =
+                    (degrees + dot(forth, forth)) / (degrees + dot(&back[..terms], &back[..terms]));
+                log_ratio += 0.5 * (degrees + terms as f64) * ratio.ln();
             }
             if log_ratio > -rng.exponential() || gain > far_gain {
                 (value, accepted) = (value + after[0], accepted + 1);
@@ -195,9 +217,9 @@ impl Chain {
             // The columns of a root of Σ u uᵀ stand for all the levels' effects u.
             super::level::factor(products, terms, lower, |_, pivot| pivot.max(0.0));
             for (k, entry) in columns.iter_mut().enumerate() {
-                *entry = (0..terms)
-                    .map(|m| spread.lower[k % terms * terms + m] * lower[m * terms + k / terms])
-                    .sum();
+                *entry = sum_over(0..terms, |m| {
+                    spread.lower[k % terms * terms + m] * lower[m * terms + k / terms]
+                });
             }
             let mut likelihood = |spread: &super::spread::Spread| {
                 let of_column = |(term, column): (usize, &[f64])| {
@@ -212,8 +234,10 @@ impl Chain {
                 };
                 columns.chunks_exact(terms).enumerate().map(of_column).sum()
             };
-            let value = likelihood(spread);
-            dice.slice_spread(shape, (spread, value), widths, &mut likelihood);
+            let mut value = likelihood(spread);
+            for _ in 0..HELD_SLICES {
+                value = dice.slice_spread(shape, (spread, value), widths, &mut likelihood);
+            }
         });
         self.point.update_standard(model, factor);
     }
@@ -258,14 +282,15 @@ impl Chain {
         } = &mut self.point;
         let (spread, standard) = (&mut spreads[factor], &mut standard[factor]);
         self.normals.resize(standard.len(), 0.0);
-        let levels = model.levels(factor, spread, 1.0);
+        let levels = model.open_levels(factor, spread, 1.0);
         levels.unplace(&self.targets, standard, &mut self.normals);
         let value = value + levels.place(&self.targets, &self.normals, standard);
         dice.slice_spread(shape, (spread, value), widths, &mut |spread| {
-            let of_effects =
-                model
-                    .levels(factor, spread, 1.0)
-                    .place(&self.targets, &self.normals, standard);
+            let of_effects = model.open_levels(factor, spread, 1.0).place(
+                &self.targets,
+                &self.normals,
+                standard,
+            );
             multiply(&spread.root, shape.terms, standard, &mut effects[factor]);
             self.passes += 1;
             of_effects

@@ -9,12 +9,17 @@ use super::Factor;
 /// A pivot below this share of its diagonal entry is rounding.
 pub(super) const ROUNDING: f64 = 1e-11;
 
+/// A bound on one side leaves an effect over a third of its prior's variance, however wide that is. So such a level's
+/// Bᵀ B is let grow only to about this.
+const ONE_SIDED: f64 = 1.4;
+
 /// Calls `function::<N>` for the least N that holds so many `terms`. Loops over one or two are then unrolled.
 macro_rules! sized {
     ($terms:expr, $($function:ident).+($($argument:expr),*)) => {
         match $terms {
             1 => $($function).+::<1>($($argument),*),
             2 => $($function).+::<2>($($argument),*),
+            3 | 4 => $($function).+::<4>($($argument),*),
             _ => $($function).+::<{ super::Factor::MOST_TERMS }>($($argument),*),
         }
     };
@@ -52,12 +57,23 @@ pub(super) fn factor_semidefinite(matrix: &[f64], size: usize, lower: &mut [f64]
     });
 }
 
+/// Σ `term`(k). An iterator's sum is not always inlined, and its loop is then not unrolled.
+#[inline(always)]
+pub(super) fn sum_over(places: std::ops::Range<usize>, term: impl Fn(usize) -> f64) -> f64 {
+    // Adding to -0 changes nothing, so the first addition is compiled away.
+    let mut sum = -0.0;
+    for k in places {
+        sum += term(k);
+    }
+    sum
+}
+
 #[inline(always)]
 pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
     if a.len() > Factor::MOST_TERMS {
         return mc_core::simd::inner_product(a, b);
     }
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    sum_over(0..a.len().min(b.len()), |k| a[k] * b[k])
 }
 
 /// Overwrites `values` with `lower`⁻¹ times them, and with 0 where a pivot is 0.
@@ -88,7 +104,9 @@ pub(super) fn multiply(matrix: &[f64], terms: usize, values: &[f64], out: &mut V
     fn each<const N: usize>(matrix: &[f64], terms: usize, values: &[f64], out: &mut [f64]) {
         let terms = width::<N>(terms);
         for (values, out) in values.chunks_exact(terms).zip(out.chunks_exact_mut(terms)) {
-            (0..terms).for_each(|i| out[i] = dot(&matrix[i * terms..][..terms], values));
+            for i in 0..terms {
+                out[i] = dot(&matrix[i * terms..][..terms], values);
+            }
         }
     }
     out.resize(values.len(), 0.0);
@@ -128,12 +146,9 @@ pub(super) fn observe(
             let slopes = &mut sums[1..];
             solve_lower(root, slopes);
             squares += dot(slopes, slopes);
-            (0..terms).for_each(|i| {
-                y[i] = (i..terms)
-                    .map(|k| root[k * terms + i] * effects[k])
-                    .sum::<f64>()
-                    - slopes[i]
-            });
+            for i in 0..terms {
+                y[i] = sum_over(i..terms, |k| root[k * terms + i] * effects[k]) - slopes[i];
+            }
         }
         squares
     }
@@ -150,6 +165,8 @@ pub(super) struct Levels<'a> {
     /// T L.
     pub(super) spread: &'a [f64],
     pub(super) sharpness: f64,
+    /// Nothing, or for each level whether its rows bound it on one side only, as a level of no successes does.
+    pub(super) open: &'a [bool],
 }
 
 /// One level's B, and M or N as U D Uᵀ with a unit lower triangle U.
@@ -178,17 +195,27 @@ impl<const N: usize> Level<N> {
         width::<N>(self.terms)
     }
 
-    /// Takes up the level with this `root`, and factors its N if `INNER`, or else its M.
+    /// Takes up the level at `index`, and factors its N if `INNER`, or else its M.
     #[inline(always)]
-    pub(super) fn load<const INNER: bool>(&mut self, levels: Levels<'_>, root: &[f64]) {
+    pub(super) fn load<const INNER: bool>(&mut self, levels: Levels<'_>, index: usize) {
         let terms = self.terms();
-        let (root, spread) = (&root[..terms * terms], &levels.spread[..terms * terms]);
+        let (root, spread) = (
+            &levels.roots[index * terms * terms..][..terms * terms],
+            &levels.spread[..terms * terms],
+        );
         for i in 0..terms {
             for j in 0..terms {
                 self.b[i][j] = levels.sharpness
-                    * (i..terms)
-                        .map(|k| root[k * terms + i] * spread[k * terms + j])
-                        .sum::<f64>();
+                    * sum_over(i..terms, |k| root[k * terms + i] * spread[k * terms + j]);
+            }
+        }
+        if levels.open.get(index) == Some(&true) {
+            let size = sum_over(0..terms, |i| {
+                sum_over(0..terms, |j| self.b[i][j] * self.b[i][j])
+            });
+            let share = (1.0 + size / (ONE_SIDED * terms as f64)).sqrt().recip();
+            for row in &mut self.b[..terms] {
+                row[..terms].iter_mut().for_each(|entry| *entry *= share);
             }
         }
         for i in 0..terms {
@@ -200,10 +227,9 @@ impl<const N: usize> Level<N> {
                         self.b[i][k] * self.b[j][k]
                     }
                 };
-                let earlier: f64 = (0..j)
-                    .map(|k| self.unit[i][k] * self.unit[j][k] * self.pivots[k])
-                    .sum();
-                let rest = (0..terms).map(product).sum::<f64>() - earlier;
+                let earlier: f64 =
+                    sum_over(0..j, |k| self.unit[i][k] * self.unit[j][k] * self.pivots[k]);
+                let rest = sum_over(0..terms, product) - earlier;
                 if i == j {
                     self.pivots[i] = if rest < 0.0 { 1.0 } else { 1.0 + rest };
                     self.inverses[i] = self.pivots[i].recip();
@@ -218,9 +244,9 @@ impl<const N: usize> Level<N> {
     #[inline(always)]
     fn forward(&self, values: &[f64]) -> [f64; N] {
         let mut out = [0.0; N];
-        (0..self.terms()).for_each(|i| {
-            out[i] = values[i] - (0..i).map(|k| self.unit[i][k] * out[k]).sum::<f64>()
-        });
+        for i in 0..self.terms() {
+            out[i] = values[i] - sum_over(0..i, |k| self.unit[i][k] * out[k]);
+        }
         out
     }
 
@@ -228,9 +254,7 @@ impl<const N: usize> Level<N> {
     #[inline(always)]
     fn backward(&self, mut values: [f64; N]) -> [f64; N] {
         for i in (0..self.terms()).rev() {
-            values[i] -= (i + 1..self.terms())
-                .map(|k| self.unit[k][i] * values[k])
-                .sum::<f64>();
+            values[i] -= sum_over(i + 1..self.terms(), |k| self.unit[k][i] * values[k]);
         }
         values
     }
@@ -239,7 +263,9 @@ impl<const N: usize> Level<N> {
     #[inline(always)]
     pub(super) fn solve(&self, values: &[f64]) -> [f64; N] {
         let mut half = self.forward(values);
-        (0..self.terms()).for_each(|i| half[i] *= self.inverses[i]);
+        for i in 0..self.terms() {
+            half[i] *= self.inverses[i];
+        }
         self.backward(half)
     }
 
@@ -247,7 +273,9 @@ impl<const N: usize> Level<N> {
     #[inline(always)]
     pub(super) fn colour(&self, normals: &[f64]) -> [f64; N] {
         let mut scaled = [0.0; N];
-        (0..self.terms()).for_each(|i| scaled[i] = normals[i] * self.inverses[i].sqrt());
+        for i in 0..self.terms() {
+            scaled[i] = normals[i] * self.inverses[i].sqrt();
+        }
         self.backward(scaled)
     }
 
@@ -256,10 +284,7 @@ impl<const N: usize> Level<N> {
     pub(super) fn whiten(&self, values: &[f64]) -> [f64; N] {
         let (terms, mut out) = (self.terms(), [0.0; N]);
         for i in 0..terms {
-            out[i] = (values[i]
-                + (i + 1..terms)
-                    .map(|k| self.unit[k][i] * values[k])
-                    .sum::<f64>())
+            out[i] = (values[i] + sum_over(i + 1..terms, |k| self.unit[k][i] * values[k]))
                 * self.pivots[i].sqrt();
         }
         out
@@ -269,9 +294,9 @@ impl<const N: usize> Level<N> {
     #[inline(always)]
     fn pull(&self, scale: f64, values: &[f64]) -> [f64; N] {
         let (terms, mut out) = (self.terms(), [0.0; N]);
-        (0..terms).for_each(|j| {
-            out[j] = scale * (0..terms).map(|i| self.b[i][j] * values[i]).sum::<f64>()
-        });
+        for j in 0..terms {
+            out[j] = scale * sum_over(0..terms, |i| self.b[i][j] * values[i]);
+        }
         out
     }
 }
@@ -302,8 +327,8 @@ impl Levels<'_> {
         mut work: impl FnMut(&Level<N>, std::ops::Range<usize>),
     ) {
         let (terms, mut level) = (width::<N>(self.terms), Level::new(self.terms));
-        for (index, root) in self.roots.chunks_exact(terms * terms).enumerate() {
-            level.load::<INNER>(self, root);
+        for index in 0..self.roots.len() / (terms * terms) {
+            level.load::<INNER>(self, index);
             work(&level, index * terms..(index + 1) * terms);
         }
     }

@@ -49,6 +49,9 @@ const WATCHED_LEVELS: usize = 100;
 pub struct Varying {
     /// Its value in each row. An intercept has none.
     pub values: Option<Vec<f64>>,
+    /// What has been taken from those values. The priors are of the intercept where they are 0, but draws record it
+    /// where they would be 0 without that. Only a slope that is correlated with an intercept may have one.
+    pub origin: f64,
     /// The prior of its effects' sd.
     pub sd: PriorLaw,
 }
@@ -137,7 +140,7 @@ pub struct Effect {
 /// let ward = Factor {
 ///     levels: 3,
 ///     members: vec![0, 0, 0, 1, 1, 1, 2, 2, 2],
-///     terms: vec![Varying { values: None, sd: PriorLaw::Exponential(1.0) }],
+///     terms: vec![Varying { values: None, origin: 0.0, sd: PriorLaw::Exponential(1.0) }],
 ///     blocks: vec![(0..1, 2.0)],
 /// };
 /// let model = Grouped::new(glm.into(), vec![ward])?;

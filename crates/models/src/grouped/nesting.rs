@@ -215,6 +215,7 @@ impl Nest {
                 roots,
                 spread: &spread.root,
                 sharpness: 1.0,
+                open: &[],
             };
             0.5 * levels.marginal(&chain.targets).iter().sum::<f64>()
         };
@@ -225,6 +226,7 @@ impl Nest {
             roots,
             spread: &spread.root,
             sharpness: 1.0,
+            open: &[],
         };
         levels.place(
             &chain.targets,

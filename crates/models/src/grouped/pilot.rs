@@ -23,8 +23,14 @@ const WEAK: f64 = 0.5;
 const FEW_RELIABLE: f64 = 12.0;
 /// A level is centred if its reliability is above this throughout.
 const RELIABLE: f64 = 0.6;
+/// A level is bounded on one side only if, with its intercept this many of η's units to the other, its rows are
+/// certain to within this potential.
+const FAR: f64 = 60.0;
+const OPEN: f64 = 1e-6;
 /// Starts differ from the pilot's last state by a factor of about exp of this in each sd.
 const START_SPREAD: f64 = 0.5;
+/// Each effect differs by about this many of its sds given all else.
+const START_NOISE: f64 = 1.5;
 /// Sweeps towards a conditional mean. Each takes most of the distance that is left.
 const SETTLING: usize = 8;
 /// A profile of the likelihood takes this many steps to each side, each of this length in ln sd.
@@ -40,6 +46,8 @@ pub(super) struct Pilot {
     /// For each factor, the mean of its effects.
     pub(super) references: Vec<Vec<f64>>,
     pub(super) is_weak: Vec<bool>,
+    /// For each level, whether its rows bound it on one side only. A normal response has no such list.
+    pub(super) open: Vec<Vec<bool>>,
     /// For each effect, whether the state holds it as it is.
     pub(super) centred: Vec<Vec<bool>>,
     passes: u64,
@@ -49,8 +57,12 @@ impl Grouped {
     pub(super) fn run_pilot(&mut self) -> Result<(), Error> {
         let (mut chain, mut rng, mut tuning) =
             (Chain::new(self), Stream::new(0, 0), self.first_tuning());
+        self.glm.enter_support(&mut chain.point.theta);
         self.pilot = Pilot {
             is_weak: vec![false; self.shapes.len()],
+            open: (0..self.shapes.len())
+                .map(|factor| self.open_of(&mut chain, factor))
+                .collect(),
             ..Pilot::default()
         };
         let mut manner = Manner {
@@ -109,14 +121,18 @@ impl Grouped {
         StepError::check_start("state", &chain.point.theta)?;
         StepError::check_start("log density", &[chain.measure(self, 0, false)])?;
         let of_effects = |(shares, shape): (&Vec<f64>, &super::Shape)| {
+            // With one row a level, a family's own noise could take the effects' place, and their sd reach down to 0.
+            let has_rival =
+                self.glm.likelihood().extras() > 0 && self.glm.rows() < 2 * shape.levels;
             shares
                 .iter()
-                .flat_map(|&share| std::iter::repeat_n(share > RELIABLE, shape.terms))
+                .flat_map(|&share| std::iter::repeat_n(share > RELIABLE && !has_rival, shape.terms))
                 .collect()
         };
         self.pilot = Pilot {
             centred: least.iter().zip(&self.shapes).map(of_effects).collect(),
             is_weak: is_ever_weak,
+            open: std::mem::take(&mut self.pilot.open),
             references: sums,
             passes: chain.passes,
             last: chain.point,
@@ -124,6 +140,25 @@ impl Grouped {
             thetas,
         };
         Ok(())
+    }
+
+    /// For each level of `factor`, whether its rows lose nothing as its intercept goes far up, or far down.
+    fn open_of(&self, chain: &mut Chain, factor: usize) -> Vec<bool> {
+        let shape = &self.shapes[factor];
+        let Some(term) = shape.intercept.filter(|_| !self.rows.is_normal) else {
+            return Vec::new();
+        };
+        let [down, up, here] = [-FAR, FAR, 0.0].map(|side| {
+            let intercepts = chain.point.effects[factor][term..]
+                .iter_mut()
+                .step_by(shape.terms);
+            intercepts.for_each(|effect| *effect = side * self.glm.scaling().unit());
+            chain.measure(self, factor, false);
+            Vec::from_iter(chain.sums.iter().copied().step_by(shape.terms + 1))
+        });
+        (0..shape.levels)
+            .map(|level| down[level].min(up[level]) <= here[level].min(OPEN))
+            .collect()
     }
 
     fn sharpness(&self, point: &Point) -> f64 {
@@ -140,7 +175,19 @@ impl Grouped {
             .spreads
             .iter()
             .enumerate()
-            .map(move |(factor, spread)| self.levels(factor, spread, sharpness).reliabilities())
+            .map(move |(factor, spread)| {
+                self.open_levels(factor, spread, sharpness).reliabilities()
+            })
+    }
+
+    /// Whether the rows bound every level of `factor` on one side only, as when each has successes alone or none. They
+    /// then set no upper bound on its sd.
+    ///
+    /// # Panics
+    /// If there is no such factor.
+    pub fn is_separated(&self, factor: usize) -> bool {
+        let open = &self.pilot.open[factor];
+        !open.is_empty() && !open.contains(&false)
     }
 
     /// The tuning that a chain begins with.
@@ -150,7 +197,7 @@ impl Grouped {
 
     /// A state near the bulk, but further from another such than two draws would be.
     pub fn start(&self, rng: &mut Stream) -> Vec<f64> {
-        let (mut point, unit) = (self.pilot.last.clone(), self.glm.scaling().unit());
+        let (mut point, sharpness) = (self.pilot.last.clone(), self.sharpness(&self.pilot.last));
         for (factor, shape) in self.shapes.iter().enumerate() {
             let spread = &mut point.spreads[factor];
             let shift = START_SPREAD * rng.normal();
@@ -158,19 +205,12 @@ impl Grouped {
                 .iter_mut()
                 .for_each(|log| *log += shift);
             shape.update(spread);
-            // Effects get noise of the prior's size, but no more than a climb can soon undo.
-            let size = (unit
-                / spread
-                    .root
-                    .iter()
-                    .map(|entry| entry * entry)
-                    .sum::<f64>()
-                    .sqrt())
-            .min(1.0);
             point.update_standard(self, factor);
-            point.standard[factor]
-                .iter_mut()
-                .for_each(|v| *v += size * rng.normal());
+            let [mut normals, mut noise, zeros] = [(); 3].map(|()| vec![0.0; shape.effects()]);
+            rng.fill_normal(&mut normals);
+            self.open_levels(factor, &point.spreads[factor], sharpness)
+                .place(&zeros, &normals, &mut noise);
+            add_scaled(&mut point.standard[factor], START_NOISE, &noise);
             point.update_effects(self, factor);
         }
         let mut state = vec![0.0; self.dimension()];
@@ -183,10 +223,27 @@ impl Grouped {
         self.pilot.passes * self.glm.rows() as u64
     }
 
-    /// A rough mean of the `Glm`'s θ, and a matrix A for which A Aᵀ is roughly its covariance.
+    /// A rough mean of the `Glm`'s θ, and a matrix A for which A Aᵀ is about its covariance, or up to twice that.
+    ///
+    /// A few draws may miss a long tail, and the curvature sees only one factor at a time, so it is the sum of both.
     pub fn rough_posterior(&self) -> (Vec<f64>, Array2<f64>) {
+        let (point, size) = (&self.pilot.last, self.sites.size);
         let mean: Array1<f64> = self.pilot.thetas.sum_axis(Axis(0)) / AVERAGED as f64;
-        let root = (&self.pilot.thetas - &mean).reversed_axes() / (AVERAGED as f64 - 1.0).sqrt();
+        let mut root = Array2::zeros((mean.len(), size + AVERAGED));
+        let of_draws =
+            (&self.pilot.thetas - &mean).reversed_axes() / (AVERAGED as f64 - 1.0).sqrt();
+        root.slice_mut(ndarray::s![.., size..]).assign(&of_draws);
+        let (sharpness, mut weighed, mut lower) =
+            (self.sharpness(point), Vec::new(), vec![0.0; size * size]);
+        self.levels(0, &point.spreads[0], sharpness)
+            .weigh(&self.sites.factors[0].cross, &mut weighed);
+        self.factor_precision(0, &weighed, sharpness, &mut lower);
+        for place in 0..size {
+            let mut column = Vec::from_iter((0..size).map(|other| f64::from(other == place)));
+            super::level::solve_upper(&lower, &mut column);
+            root.slice_mut(ndarray::s![..size, place])
+                .assign(&aview1(&column));
+        }
         (mean.to_vec(), root)
     }
 

@@ -35,12 +35,14 @@ impl Grouped {
     /// Writes the terms' own `effects`, which leaves `point` with those in place of the ones that passes use.
     fn write_effects(&self, point: &mut Point, effects: &[Effect], out: &mut [f64]) {
         for (factor, shape) in self.shapes.iter().enumerate() {
-            super::level::multiply(
-                &point.spreads[factor].lower,
-                shape.terms,
-                &point.standard[factor],
-                &mut point.effects[factor],
-            );
+            shape.with_reported_root(&point.spreads[factor], |root| {
+                super::level::multiply(
+                    root,
+                    shape.terms,
+                    &point.standard[factor],
+                    &mut point.effects[factor],
+                );
+            });
         }
         for (
             out,
@@ -338,7 +340,10 @@ impl Potential for Grouped {
         }
         for (factor, shape) in self.shapes.iter().enumerate() {
             let levels = point.standard[factor].chunks_exact_mut(shape.terms);
-            levels.for_each(|own| super::level::solve_lower(&point.spreads[factor].lower, own));
+            for own in levels {
+                shape.move_origin(own, 1, 1.0);
+                super::level::solve_lower(&point.spreads[factor].lower, own);
+            }
             point.update_effects(self, factor);
         }
         let mut state = vec![0.0; self.dimension()];

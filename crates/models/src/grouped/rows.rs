@@ -10,7 +10,7 @@ use mc_core::simd::{self, Simd, WithSimd, inner_product, total};
 
 use super::Factor;
 use super::spread::Shape;
-use crate::design::LINE;
+use crate::design::{LINE, prefetch};
 use crate::{AnyLikelihood, EachRow, Glm};
 
 /// Rows at a time: few enough that a block's columns stay in the fastest cache.
@@ -20,6 +20,9 @@ const SPARSE_RATIO: usize = 12;
 /// Neighbouring rows come from this many places in sorted order, so that they seldom add to the same level's sum and
 /// need not wait for each other.
 const STREAMS: usize = 8;
+
+/// Fewer rows than this stay in the cache from one pass to the next.
+const CACHED_ROWS: usize = 100_000;
 
 /// y += `scale` x.
 pub(super) fn add_scaled(y: &mut [f64], scale: f64, x: &[f64]) {
@@ -338,6 +341,37 @@ impl Rows {
         }
     }
 
+    /// Asks for the block after `rows`, which then arrives while their likelihood is worked out.
+    fn prefetch_after(&self, rows: Range<usize>) {
+        fn fetch<T>(values: &[T], first: usize) {
+            let per_line = LINE * size_of::<f64>() / size_of::<T>();
+            (first..first + BLOCK)
+                .step_by(per_line)
+                .for_each(|index| prefetch(values, index));
+        }
+        if self.responses.len() < CACHED_ROWS {
+            return;
+        }
+        let slopes = self
+            .factors
+            .iter()
+            .flat_map(|members| members.terms.iter().flatten());
+        let columns = self
+            .dense
+            .iter()
+            .map(|column| &column.1)
+            .chain(slopes)
+            .chain(&self.offsets);
+        let weights = Some(&self.weights).filter(|_| self.is_weighted);
+        columns
+            .chain(weights)
+            .chain([&self.responses])
+            .for_each(|column| fetch(column, rows.end));
+        self.factors
+            .iter()
+            .for_each(|members| fetch(&members.levels, rows.end));
+    }
+
     /// Every linear predictor, in the order of the regression's own rows.
     pub(super) fn all_etas(&self, theta: &[f64], effects: &[Vec<f64>]) -> Vec<f64> {
         let mut etas = vec![0.0; self.responses.len()];
@@ -394,6 +428,7 @@ impl Rows {
             for rows in self.blocks() {
                 let (etas, values) = (&mut etas[..rows.len()], &mut values[..rows.len()]);
                 self.etas(rows.clone(), theta, effects, etas);
+                self.prefetch_after(rows.clone());
                 self.evaluate(
                     likelihood,
                     rows.clone(),

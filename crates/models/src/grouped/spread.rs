@@ -25,6 +25,7 @@ pub(super) struct Shape {
     pub(super) centres: Vec<f64>,
     pub(super) scales: Vec<f64>,
     pub(super) priors: Vec<PriorLaw>,
+    origins: Vec<f64>,
     blocks: Vec<(Range<usize>, f64)>,
     /// The block in which an intercept is correlated with slopes that are not centred.
     pub(super) uncentred: Option<Range<usize>>,
@@ -75,6 +76,7 @@ impl Shape {
             levels: factor.levels,
             terms: factor.terms.len(),
             priors: factor.terms.iter().map(|term| term.sd).collect(),
+            origins: factor.terms.iter().map(|term| term.origin).collect(),
             uncentred: factor
                 .blocks
                 .iter()
@@ -264,17 +266,45 @@ impl Shape {
         }
     }
 
+    /// Moves the intercept from where draws record it to where the priors have it, or with a `sign` of -1 back again.
+    /// Each term has `width` of the `effects`.
+    pub(super) fn move_origin(&self, effects: &mut [f64], width: usize, sign: f64) {
+        let Some(intercept) = self.intercept else {
+            return;
+        };
+        for (term, origin) in self
+            .origins
+            .iter()
+            .enumerate()
+            .filter(|each| *each.1 != 0.0)
+        {
+            (0..width).for_each(|k| {
+                effects[intercept * width + k] += sign * origin * effects[term * width + k]
+            });
+        }
+    }
+
+    /// Lends `work` the matrix that turns standard normal effects into those that draws record.
+    pub(super) fn with_reported_root(&self, spread: &Spread, work: impl FnOnce(&[f64])) {
+        with_scratch(spread.lower.len(), |root| {
+            root.copy_from_slice(&spread.lower);
+            self.move_origin(root, self.terms, -1.0);
+            work(root);
+        });
+    }
+
     /// Writes the sds, and then the correlations.
     pub(super) fn report(&self, spread: &Spread, out: &mut [f64]) {
         let size = self.terms;
-        (0..size).for_each(|term| out[term] = spread.coordinates[term].exp());
-        for ((later, earlier, ..), place) in self.pairs().zip(size..) {
-            let unit = |row: usize, k: usize| spread.lower[row * size + k] / out[row];
-            out[place] = (0..=earlier)
-                .map(|k| unit(later, k) * unit(earlier, k))
-                .sum::<f64>()
-                .clamp(-1.0, 1.0);
-        }
+        self.with_reported_root(spread, |root| {
+            let product = |a: usize, b: usize| {
+                super::level::dot(&root[a * size..][..size], &root[b * size..][..size])
+            };
+            (0..size).for_each(|term| out[term] = product(term, term).sqrt());
+            for ((later, earlier, ..), place) in self.pairs().zip(size..) {
+                out[place] = (product(later, earlier) / out[later] / out[earlier]).clamp(-1.0, 1.0);
+            }
+        });
     }
 
     /// The inverse of [`report`](Self::report).
@@ -290,6 +320,7 @@ impl Shape {
             root.chunks_exact_mut(size)
                 .zip(reported)
                 .for_each(|(row, sd)| row.iter_mut().for_each(|x| *x *= sd));
+            self.move_origin(root, size, 1.0);
             self.coordinates_of(root, &mut spread.coordinates);
         });
         self.update(spread);

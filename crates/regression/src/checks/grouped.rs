@@ -54,6 +54,17 @@ pub(crate) fn check_grouped(
     let mut influence = influence(model, encoding, fit).unwrap_or_default();
     influence.shifts.resize(model.glm().coefficients(), None);
     let mut problems = lopsided(encoding, fit, &mut influence.notes);
+    for (_, group) in encoding
+        .groups
+        .iter()
+        .enumerate()
+        .filter(|each| model.is_separated(each.0))
+    {
+        influence.notes.push(format!(
+            "Separation: each level of {:?} has only one outcome. The data set no upper bound on its sd, so that and the size of the coefficients depend on the prior.",
+            group.name()
+        ));
+    }
     // Each holds at any draw of a right model. One that holds at every draw is no accident of that draw.
     let checks: [&dyn Fn(&[f64]) -> Option<Problem>; 3] = [
         &|state| narrow_sd(model, encoding, laws, state),

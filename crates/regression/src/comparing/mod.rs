@@ -130,8 +130,12 @@ impl Pointwise for Scored<'_> {
 }
 
 impl Scoring for Scored<'_> {
+    /// In the regression's own coordinates, even where a sampler has others that keep a coefficient positive.
     fn potential(&self) -> &dyn Potential {
-        inference::Subject::potential(self.0)
+        match &self.0.grouped {
+            Some(grouped) => grouped,
+            None => &*self.0.glm,
+        }
     }
 
     fn log_density(&self, theta: &[f64]) -> f64 {

@@ -73,12 +73,8 @@ impl Laws {
                 (Some(PriorLaw::Lkj(_)), false) => "lkj is a law of correlations only",
                 (Some(PriorLaw::Lkj(_)) | None, _) => continue,
                 (Some(_), true) => "the prior of a correlation is lkj(eta)",
-                (Some(law), _)
-                    if law.is_positive()
-                        && !encoding.family.extras().contains(&&**name)
-                        && !name.starts_with("sd(") =>
-                {
-                    "it needs a law of all numbers"
+                (Some(law), _) if law.is_positive() && encoding.cuts().any(|cut| cut == *name) => {
+                    "a cut needs a law of all numbers"
                 }
                 (Some(_), _) => continue,
             };

@@ -236,3 +236,156 @@ fn censored_times_match_the_library() {
         );
     }
 }
+
+#[test]
+fn a_positive_prior_of_a_coefficient_matches_the_library() {
+    let (x, y) = simulate(|eta, rng| 1.0 - 0.1 * eta + rng.normal());
+    let table = csv(&[("y", &y), ("x", &x)]);
+    let mut model = Model::builder();
+    let (a, b) = (
+        model.scalar("intercept", lognormal(0.0, 1.0)),
+        model.scalar("x", exponential(2.0)),
+    );
+    let sigma = model.scalar("sigma", half_normal(2.0));
+    model.observe("y", &y, move |p, rows| {
+        normal(p[a] + p[b] * rows.of(&x[..]), p[sigma])
+    });
+    let priors = [
+        "intercept=lognormal(0,1)",
+        "x=exponential(2)",
+        "sigma=normal(0,2)",
+    ];
+    assert_same(
+        &table,
+        &spec(Family::Linear, &priors),
+        &model.build().unwrap().sample(settings()).unwrap(),
+    );
+
+    let (x, y) = simulate(|eta, rng| rng.normal() - 3.0 * eta);
+    let model = build(
+        &csv(&[("y", &y), ("x", &x)]),
+        &spec(Family::Linear, &["x=exponential(1)"]),
+    )
+    .unwrap();
+    assert!(
+        model
+            .fit(&FitOptions::new(1))
+            .unwrap()
+            .summary
+            .verdict
+            .has(diagnostics::ProblemKind::Prior)
+    );
+}
+
+/// Tight priors fix the parameters, so each prediction and score is that of a known law.
+#[test]
+fn predictions_and_scores_are_those_of_each_law() {
+    use regression::Prediction;
+    let table = |text: &str| {
+        formats::read_table_from(text.as_bytes(), "new.csv", &Default::default()).unwrap()
+    };
+    let (rows, tight) = (
+        "y,n,seen\n1,10,1\n2,10,0\n3,10,1\n",
+        "intercept=normal(0.5,1e-4)",
+    );
+    // From SciPy, with a second parameter of 2 (and ν = 5): the mean, the 5% and 95% points, and the log-loss of y = 2.
+    for (family, extras, [mean, low, high, loss]) in [
+        (Family::Binomial, &[][..], [6.22459, 4.0, 9.0, 4.93411]),
+        (
+            Family::StudentT,
+            &["sigma=normal(2,1e-4)", "nu=normal(5,1e-4)"],
+            [0.5, -3.5301, 4.5301, 1.9816],
+        ),
+        (
+            Family::Gamma,
+            &["shape=normal(2,1e-4)"],
+            [1.64872, 0.29295, 3.91066, 1.34668],
+        ),
+        (
+            Family::Weibull,
+            &["shape=normal(2,1e-4)"],
+            [1.46114, 0.3734, 2.85364, 1.47152],
+        ),
+        (
+            Family::Lognormal,
+            &["sigma=normal(2,1e-4)"],
+            [12.18249, 0.06144, 44.24345, 0.7732],
+        ),
+    ] {
+        let spec = Spec {
+            trials: (family == Family::Binomial).then(|| "n".into()),
+            event: matches!(family, Family::Weibull | Family::Lognormal).then(|| "seen".into()),
+            ..with_priors(
+                Spec::from_formula(family, "y ~ 1").unwrap(),
+                &[&[tight], extras].concat(),
+            )
+        };
+        let model = build(rows, &spec).unwrap();
+        let (draws, new) = (
+            model.fit(&FitOptions::new(1)).unwrap().draws,
+            table("y,n,seen\n2,10,0\n"),
+        );
+        let Some(Prediction::Value {
+            expected,
+            observation,
+        }) = model.encoding().predict(&draws, &new, false).unwrap()[0]
+        else {
+            panic!()
+        };
+        assert!(
+            (expected.mean / mean - 1.0).abs() < 1e-3,
+            "{family:?}: {expected:?}"
+        );
+        // A quantile of 4000 simulations of the widest of these is within 7%.
+        assert!(
+            (observation[0] / low - 1.0).abs() < 0.3 && (observation[1] / high - 1.0).abs() < 0.3,
+            "{family:?}: {observation:?}"
+        );
+        assert!(
+            (model
+                .encoding()
+                .score(&draws, &new, false)
+                .unwrap()
+                .log_loss
+                - loss)
+                .abs()
+                < 1e-3,
+            "{family:?}"
+        );
+    }
+    let ordinal = Spec {
+        order: ["low", "mid", "high"].map(String::from).into(),
+        ..Spec::from_formula(Family::Ordinal, "y ~ 1").unwrap()
+    };
+    let model = build(
+        "y\nlow\nhigh\nhigh\nmid\nhigh\n",
+        &with_priors(
+            ordinal,
+            &["cut[1]=normal(-1,1e-3)", "cut[2]=normal(0.5,1e-3)"],
+        ),
+    )
+    .unwrap();
+    let (draws, new) = (
+        model.fit(&FitOptions::new(1)).unwrap().draws,
+        table("y\nmid\n"),
+    );
+    let Some(Prediction::Classes {
+        probabilities,
+        likeliest: 2,
+    }) = &model.encoding().predict(&draws, &new, false).unwrap()[0]
+    else {
+        panic!()
+    };
+    let chance = mc_core::special::logistic(0.5) - mc_core::special::logistic(-1.0);
+    assert!((probabilities[1].mean - chance).abs() < 1e-3);
+    assert!(
+        (model
+            .encoding()
+            .score(&draws, &new, false)
+            .unwrap()
+            .log_loss
+            + chance.ln())
+        .abs()
+            < 1e-3
+    );
+}

@@ -8,6 +8,7 @@ mod counts;
 mod encoding;
 mod families;
 mod formulas;
+mod groups;
 mod library;
 mod linear;
 mod misfit;
