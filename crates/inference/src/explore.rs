@@ -227,3 +227,7 @@ impl Fitting<'_, '_> {
         })
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/evidence.md")]
+struct Guide;

@@ -115,10 +115,13 @@ fn worst_first(summary: &Summary) -> Vec<Row<'_>> {
 
 fn verdict(page: &Page<'_>) -> String {
     let verdict = &page.summary.verdict;
+    if verdict.ok && !page.checks.iter().all(Check::is_calibrated) {
+        return "<section class=\"verdict\"><h2>Nothing speaks against the draws</h2><p class=\"flag\">▲ But the \
+                model does not fit its data well: see the checks below.</p></section>"
+            .into();
+    }
     if verdict.ok {
-        let aside = if !page.checks.iter().all(Check::is_calibrated) {
-            "<p class=\"flag\">▲ The draws are sound, but the model does not fit its data well. See the checks below.</p>"
-        } else if !page.notes.is_empty() {
+        let aside = if !page.notes.is_empty() {
             "<p>The notes below say what was assumed and found.</p>"
         } else {
             ""

@@ -60,7 +60,7 @@ impl Scale {
         let values: Vec<f64> = values.into_iter().collect();
         let plain = Self::linear(values.iter().copied());
         let low = values.iter().filter(|&&value| plain.place(value) < 0.25);
-        if plain.low > 0.0 && plain.high > 30.0 * plain.low && 2 * low.count() > values.len() {
+        if plain.low > 0.0 && plain.high > 15.0 * plain.low && 2 * low.count() > values.len() {
             Self::log_within(values)
         } else {
             plain

@@ -288,3 +288,7 @@ impl fmt::Display for Comparison {
         write!(f, "\n{}", self.verdict)
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/compare.md")]
+struct Guide;
