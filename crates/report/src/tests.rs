@@ -121,7 +121,8 @@ fn a_right_model_is_seldom_called_miscalibrated_and_a_wrong_one_always() {
             .count()
     };
     for is_binary in [false, true] {
-        assert!(alarms(is_binary, 1.0) <= 8);
+        let false_alarms = alarms(is_binary, 1.0);
+        assert!(false_alarms <= 8, "{false_alarms} for {is_binary}");
         assert_eq!(alarms(is_binary, 4.0), 10);
     }
 }

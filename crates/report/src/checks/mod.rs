@@ -4,7 +4,6 @@ mod calibration;
 mod replicates;
 
 use diagnostics::loo::smooth;
-use mc_core::Stream;
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, Slice};
 
 use super::Mismatch;
@@ -30,7 +29,7 @@ pub enum Form {
 /// What the other rows predict of one.
 #[derive(Clone, Debug)]
 struct Forecast {
-    /// The probability of a smaller value, with ties broken at random. It is uniform if the model is right.
+    /// The probability of a smaller value, with ties broken evenly. It is uniform if the model is right.
     level: f64,
     median: f64,
     /// For classes, the probability of each.
@@ -102,13 +101,15 @@ impl Check {
             form,
             observed,
         };
-        let mut rng = Stream::new(0, 0);
+        // Ties are broken by multiples of the golden ratio. One fixed random sequence would bring its own chance
+        // unevenness to every check.
+        let golden = (5.0_f64.sqrt() - 1.0) / 2.0;
         for row in 0..check.observed.len() {
             let forecast = check.forecast(
                 row,
                 replicates.row(row),
                 log_likelihoods.row(row),
-                rng.uniform(),
+                (golden * (row + 1) as f64).fract(),
             );
             check.forecasts.push(forecast);
         }
