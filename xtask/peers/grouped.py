@@ -27,12 +27,27 @@ class Case(NamedTuple):
 
 CASES = {
     "cbpp": Case("incidence", [], ["period"], ["herd"], "binomial", 2.5, 1),
-    "radon": Case("log_radon", ["floor", "log_uranium"], [], ["county"], "normal", 5, 1),
-    "sleepstudy": Case("Reaction", ["Days"], [], ["Subject"], "normal", 500, 50, slope="Days"),
-    "verbagg": Case(
-        "r2", ["Anger"], ["Gender", "btype", "situ"], ["id", "item"], "binary", 2.5, 2, 2, 400, 800
+    "radon": Case(
+        "log_radon", ["floor", "log_uranium"], [], ["county"], "normal", 5, 1
     ),
-    "insteval": Case("y", ["service"], [], ["s", "d", "dept"], "normal", 10, 1, 1, 200, 700),
+    "sleepstudy": Case(
+        "Reaction", ["Days"], [], ["Subject"], "normal", 500, 50, slope="Days"
+    ),
+    "verbagg": Case(
+        "r2",
+        ["Anger"],
+        ["Gender", "btype", "situ"],
+        ["id", "item"],
+        "binary",
+        2.5,
+        2,
+        2,
+        400,
+        800,
+    ),
+    "insteval": Case(
+        "y", ["service"], [], ["s", "d", "dept"], "normal", 10, 1, 1, 200, 700
+    ),
 }
 LIKELIHOODS = {
     "normal": "y ~ normal_id_glm(X, mu, b, sigma); sigma ~ lognormal(log_sd, 2.5);",
@@ -43,12 +58,18 @@ LIKELIHOODS = {
 
 def program(case: Case) -> str:
     is_normal = case.family == "normal"
-    data = "vector[N] y; real log_sd;" if is_normal else "array[N] int y; array[N] int trials;"
+    data = (
+        "vector[N] y; real log_sd;"
+        if is_normal
+        else "array[N] int y; array[N] int trials;"
+    )
     parameters = "real<lower=0> sigma;" if is_normal else ""
     locals_, terms, priors, reported = "", "", "", ""
     for k in range(len(case.groups)):
         data += f" int J{k}; array[N] int g{k};"
-        priors += f" s{k} ~ normal(0, {case.prior_of_sds}); to_vector(z{k}) ~ std_normal();"
+        priors += (
+            f" s{k} ~ normal(0, {case.prior_of_sds}); to_vector(z{k}) ~ std_normal();"
+        )
         if case.slope is None:
             parameters += f" real<lower=0> s{k}; vector[J{k}] z{k};"
             locals_ += f" vector[J{k}] r{k} = s{k} * z{k};"
@@ -114,11 +135,20 @@ def fit(name: str, folder: str, out: str) -> Reply:
     model = stanli.Model(stan_code=program(case), data=data, fast_math=True)
     began = time.perf_counter()
     run = model.sample(
-        chains=case.chains, warmup=case.warmup, samples=case.draws, parallel_chains=1, refresh=0
+        chains=case.chains,
+        warmup=case.warmup,
+        samples=case.draws,
+        parallel_chains=1,
+        refresh=0,
     )
     seconds = time.perf_counter() - began
     np.save(out, np.ascontiguousarray(run.draws()[:, :, -len(names) :]))
-    return {"seconds": seconds, "warmup": case.warmup, "draws": case.draws, "names": names}
+    return {
+        "seconds": seconds,
+        "warmup": case.warmup,
+        "draws": case.draws,
+        "names": names,
+    }
 
 
 if __name__ == "__main__":

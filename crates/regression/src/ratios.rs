@@ -9,6 +9,9 @@ use crate::{Regression, Response};
 /// More ratios than this are left to the JSON.
 const MOST_SHOWN: usize = 100;
 
+/// A name and three figures.
+type Line = (String, [String; 3]);
+
 /// A ratio and its interval, to about two digits of the interval's shorter side.
 fn cells([median, low, high]: [f64; 3]) -> [String; 3] {
     let last = magnitude((median - low).min(high - median)).map_or(-3, |first| first - 1);
@@ -58,7 +61,7 @@ impl Regression {
                 .into_iter()
                 .chain(rows),
         );
-        let width = |cell: &dyn Fn(&(String, [String; 3])) -> &String| {
+        let width = |cell: &dyn Fn(&Line) -> &String| {
             lines
                 .iter()
                 .map(|line| cell(line).chars().count())

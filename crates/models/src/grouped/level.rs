@@ -263,8 +263,8 @@ impl<const N: usize> Level<N> {
     #[inline(always)]
     pub(super) fn solve(&self, values: &[f64]) -> [f64; N] {
         let mut half = self.forward(values);
-        for i in 0..self.terms() {
-            half[i] *= self.inverses[i];
+        for (half, inverse) in half[..self.terms()].iter_mut().zip(&self.inverses) {
+            *half *= inverse;
         }
         self.backward(half)
     }
@@ -294,8 +294,8 @@ impl<const N: usize> Level<N> {
     #[inline(always)]
     fn pull(&self, scale: f64, values: &[f64]) -> [f64; N] {
         let (terms, mut out) = (self.terms(), [0.0; N]);
-        for j in 0..terms {
-            out[j] = scale * sum_over(0..terms, |i| self.b[i][j] * values[i]);
+        for (j, out) in out[..terms].iter_mut().enumerate() {
+            *out = scale * sum_over(0..terms, |i| self.b[i][j] * values[i]);
         }
         out
     }

@@ -38,6 +38,9 @@ pub(super) fn add_scaled(y: &mut [f64], scale: f64, x: &[f64]) {
     simd::dispatch(Add(y, scale, x));
 }
 
+/// Is handed a block of rows, with their values and their slopes.
+type Collect<'a> = &'a mut dyn FnMut(Range<usize>, &[f64], &[f64]);
+
 /// One factor's part of the rows.
 pub(super) struct Members {
     pub(super) levels: Vec<u32>,
@@ -420,7 +423,7 @@ impl Rows {
         likelihood: &AnyLikelihood,
         (theta, effects): (&[f64], &[Vec<f64>]),
         mut gradient: Option<&mut [f64]>,
-        collect: &mut dyn FnMut(Range<usize>, &[f64], &[f64]),
+        collect: Collect<'_>,
     ) -> f64 {
         let (size, mut sum) = (self.constants.len(), 0.0);
         let [mut etas, mut values] = [[0.0; BLOCK]; 2];

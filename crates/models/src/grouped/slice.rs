@@ -47,7 +47,8 @@ impl Dice<'_> {
                 (&mut high, reach, STEPS_OUT - downward),
             ] {
                 for _ in 0..count {
-                    if !(potential(*end) < height) {
+                    let is_inside = potential(*end) < height;
+                    if !is_inside {
                         break;
                     }
                     *end += step;

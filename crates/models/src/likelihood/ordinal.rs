@@ -45,8 +45,8 @@ impl Ordinal {
             by_extras[k] += gaps[k] * (outward - counts[k + 1] / gaps[k].exp_m1());
         };
         let (mut below, mut above) = (0.0, 0.0);
-        for k in 0..self.anchor {
-            below -= by_cuts[k];
+        for (k, by_cut) in by_cuts[..self.anchor].iter().enumerate() {
+            below -= by_cut;
             add(k, below);
         }
         for k in (self.anchor..gaps.len()).rev() {

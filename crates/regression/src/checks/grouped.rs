@@ -25,6 +25,9 @@ const LEAST_INFORMATION: f64 = 0.1;
 /// The chance that a right model's effects lie as far to one side as is objected to.
 const FALSE_ALARM: f64 = 0.002;
 
+/// Judges the rows at one state.
+type Check<'a> = &'a dyn Fn(&[f64]) -> Option<Problem>;
+
 /// About `count` evenly spaced rows of `draws`.
 fn spaced(
     draws: &mc_core::Draws,
@@ -66,7 +69,7 @@ pub(crate) fn check_grouped(
         ));
     }
     // Each holds at any draw of a right model. One that holds at every draw is no accident of that draw.
-    let checks: [&dyn Fn(&[f64]) -> Option<Problem>; 3] = [
+    let checks: [Check<'_>; 3] = [
         &|state| narrow_sd(model, encoding, laws, state),
         &|state| {
             let dispersion = encoding.family.rules().dispersion()?;
