@@ -196,13 +196,14 @@ fn p_value(ranks: &[f64]) -> f64 {
     by_bins.min(2.0 * normal_cdf(-shift.abs()))
 }
 
-/// Fits so many simulated `tables` of each design and family, from the seed `first` on.
-pub(super) fn run(tables: u64, first: u64) -> Result<()> {
+/// Fits so many simulated `tables` of each design and family, from the seed `first` on. Only the
+/// designs whose names contain `design` are taken.
+pub(super) fn run(tables: u64, first: u64, design: &str) -> Result<()> {
     let (mut p_values, mut clean, mut fits) = (Vec::new(), 0, 0);
     let cases = DESIGNS
         .iter()
         .flat_map(|design| FAMILIES.map(|family| (design, family)));
-    for ((design, family), case) in cases.zip(0..) {
+    for ((design, family), case) in cases.zip(0..).filter(|each| each.0.0.name.contains(design)) {
         let (mut ranks, mut own_clean, mut by_nuts) = (BTreeMap::<String, Vec<f64>>::new(), 0, 0);
         let began = std::time::Instant::now();
         for seed in first..first + tables {
@@ -212,7 +213,10 @@ pub(super) fn run(tables: u64, first: u64) -> Result<()> {
                 continue;
             }
             let table = formats::Table::from_matrix(["y", "x", "g", "top"], table)?;
-            let fit = Regression::new(table, &spec)?.fit(&FitOptions::new(seed))?;
+            let fit =
+                Regression::new(table, &spec).and_then(|model| model.fit(&FitOptions::new(seed)));
+            let fit =
+                fit.with_context(|| format!("seed {seed} of {}, {}", design.name, family.name()))?;
             for problem in &fit.summary.verdict.problems {
                 println!("  seed {seed}, {}: {}", fit.sampler.name(), problem.message);
             }

@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// Instead, rank the truth in so many simulated tables of each design and family with group-level terms
     #[arg(long)]
     groups: Option<u64>,
+    /// Only those designs whose names contain this
+    #[arg(long, default_value = "", requires = "groups")]
+    design: String,
     /// The number of the first of each, which is also its seed
     #[arg(long, default_value_t = 0)]
     first: u64,
@@ -39,7 +42,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     if let Some(tables) = args.groups {
-        return groups::run(tables, args.first);
+        return groups::run(tables, args.first, &args.design);
     }
     let numbers = |count| args.first..args.first + count;
     let problems = numbers(args.problems)

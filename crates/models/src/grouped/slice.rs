@@ -14,6 +14,9 @@ const WIDEST: f64 = 16.0;
 const BOLD: usize = 12;
 /// The most widths by which warm-up extends a bracket.
 const STEPS_OUT: usize = 8;
+/// Beyond this coordinate a correlation is ±1 to within rounding, and Σ cannot be taken to the centre and back. Such
+/// states are entered and left by the plain coordinates alone.
+const SINGULAR: f64 = 20.0;
 /// A bracket that has shrunk this often is a point.
 const SHRINKINGS: usize = 200;
 
@@ -82,7 +85,12 @@ impl Dice<'_> {
         likelihood: &mut dyn FnMut(&Spread) -> f64,
     ) -> f64 {
         let size = spread.coordinates.len();
-        let is_centred = shape.uncentred.is_some() && self.rng.below(2) == 0;
+        let is_sound = |coordinates: &[f64]| {
+            coordinates[shape.terms..]
+                .iter()
+                .all(|y| y.abs() < SINGULAR)
+        };
+        let mut is_centred = shape.uncentred.is_some() && self.rng.below(2) == 0;
         with_scratch(size + spread.lower.len(), |scratch| {
             let (own, root) = scratch.split_at_mut(size);
             own.copy_from_slice(&spread.coordinates);
@@ -90,6 +98,10 @@ impl Dice<'_> {
                 root.copy_from_slice(&spread.lower);
                 shape.centre(root, 1.0);
                 shape.coordinates_of(root, own);
+                is_centred = is_sound(own) && is_sound(&spread.coordinates);
+            }
+            if !is_centred {
+                own.copy_from_slice(&spread.coordinates);
             }
             let prior = |own: &[f64], plain: &[f64]| {
                 shape.potential(plain)
@@ -111,6 +123,9 @@ impl Dice<'_> {
                         shape.lower_of(own, root);
                         shape.centre(root, -1.0);
                         shape.coordinates_of(root, &mut spread.coordinates);
+                        if !(is_sound(own) && is_sound(&spread.coordinates)) {
+                            return f64::INFINITY;
+                        }
                     } else {
                         spread.coordinates[place] = x;
                     }
