@@ -122,7 +122,7 @@ fn prior(text: &str) -> Result<(String, PriorLaw), String> {
 pub(crate) struct SamplerArgs {
     /// The sampler
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sg", Sampler::Sg), ("sgld", Sampler::Sgld), ("sghmc", Sampler::Sghmc), ("sgnht", Sampler::Sgnht), ("collapsed", Sampler::Collapsed), ("grouped", Sampler::Grouped)]))]
+    #[arg(value_parser = choice(&[("auto", Sampler::Auto), ("nuts", Sampler::Nuts), ("mala", Sampler::Mala), ("rwm", Sampler::Rwm), ("sg", Sampler::Sg), ("sgld", Sampler::Sgld), ("sghmc", Sampler::Sghmc), ("sgnht", Sampler::Sgnht), ("subsampled", Sampler::Subsampled), ("collapsed", Sampler::Collapsed), ("grouped", Sampler::Grouped)]))]
     sampler: Sampler,
     /// Run until every bulk ESS reaches this, or 100 times as many draws are kept
     #[arg(long, value_name = "N", default_value_t = 1000.0, value_parser = positive, conflicts_with = "draws")]

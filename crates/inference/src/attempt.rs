@@ -15,7 +15,7 @@ use crate::{Error, Options, OwnSampler, Phase, Precondition, Sampler, Tuning};
 const MAX_VALUES: u64 = 500_000_000;
 /// A run gives up on its ESS after this many draws for each one wanted.
 const DRAWS_PER_ESS: f64 = 100.0;
-/// A well-tuned `sg` needs two draws for each one wanted. If this many do not do, NUTS is the better choice.
+/// A well-tuned `sg` or `subsampled` needs two draws for each one wanted. If this many do not do, NUTS is the better choice.
 const PATIENCE_WITH_SG: f64 = 10.0;
 /// What `sg` may cost, in passes over the data, before NUTS is the better choice. NUTS takes about 17,000, each
 /// several times as quick as the same rows out of order.
@@ -95,6 +95,7 @@ impl Fitting<'_, '_> {
                 )
             }
             (Sampler::Smc, _) => self.explore(),
+            (Sampler::Subsampled, _) => self.subsample(),
             (Sampler::Rwm, _) => self.random_walk(),
             (Sampler::Mala, _) => {
                 // An independent draw takes about d^(1/3) steps, and MALA's h is the square of a leapfrog step.
@@ -129,7 +130,9 @@ impl Fitting<'_, '_> {
     /// The run's settings, with `thin` and `warmup` where the options have none.
     fn settings(&self, thin: u64, warmup: u64) -> Settings {
         let options = self.options;
-        let patience = if self.may_turn_exact() {
+        let is_on_trial =
+            self.options.sampler == Sampler::Auto && self.course.sampler == Sampler::Subsampled;
+        let patience = if self.may_turn_exact() || is_on_trial {
             PATIENCE_WITH_SG
         } else {
             DRAWS_PER_ESS
@@ -150,9 +153,14 @@ impl Fitting<'_, '_> {
 
     /// Those of a sampler that reads every row at every step.
     pub(crate) fn exact_settings(&self, thin: u64, warmup: u64) -> Settings {
+        self.costed_settings(thin, warmup, self.model.potential().rows())
+    }
+
+    /// Those of one whose step costs as much as so many `rows`.
+    pub(crate) fn costed_settings(&self, thin: u64, warmup: u64, rows: usize) -> Settings {
         let potential = self.model.potential();
         let cost = potential.bulk_cost().unwrap_or(potential.dimension());
-        let round = ROUND_CELLS.checked_div(potential.rows().saturating_mul(cost));
+        let round = ROUND_CELLS.checked_div(rows.saturating_mul(cost));
         self.settings(thin, warmup)
             .round(round.map_or(BLIND_ROUND, |steps| steps.clamp(1, 100) as u64))
     }
@@ -262,9 +270,9 @@ impl Fitting<'_, '_> {
             step_size: options.step_size,
             batch_size: options.batch_size,
             metric: options.precondition.map(|_| self.metric()).transpose()?,
-            most_rows: self
-                .may_turn_exact()
-                .then_some(SG_PASSES * potential.rows() as u64),
+            most_rows: self.may_turn_exact().then_some(
+                (SG_PASSES * potential.rows() as u64).min(self.course.sg_rows.unwrap_or(u64::MAX)),
+            ),
         };
         self.enter(Phase::Tuning);
         let Some(saved) = self.course.plan else {

@@ -35,6 +35,8 @@ pub(crate) struct Course {
     pub(crate) notes: Vec<String>,
     /// The draws in each chain that another version made.
     pub(crate) inherited: u64,
+    /// The rows that `sg` may read, if subsampling is at hand for when they do not do.
+    pub(crate) sg_rows: Option<u64>,
     /// What sequential Monte Carlo found, once it has run.
     pub(crate) survey: Option<crate::explore::Survey>,
 }

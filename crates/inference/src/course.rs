@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::time::Instant;
 
 use diagnostics::{ProblemKind, Summary, summarize};
-use langevin::{Laplace, Plan, Surrogate};
+use langevin::{Laplace, Plan, Subsampled, Surrogate};
 use mc_core::{Draws, Posterior, Potential, Start};
 use mcmc::Tuner;
 
@@ -17,7 +17,7 @@ use crate::{Error, Fit, Gradients, Options, Phase, Ranks, Sampler, Seconds, Subj
 /// Below this many rows × parameters, NUTS takes a few seconds at most.
 const QUICK_CELLS: usize = 1_000_000;
 /// With fewer rows for each parameter, a batch is no small share of the table.
-const ROWS_PER_PARAMETER: usize = 100;
+pub(crate) const ROWS_PER_PARAMETER: usize = 100;
 /// The passes over the data that the search for a mode may take: about a twentieth of a run of NUTS.
 const MODE_PASSES: u64 = 1000;
 
@@ -53,9 +53,12 @@ pub(crate) fn fit_from(
         ..options.clone()
     };
     let (found_mode, checkpoint) = (OnceCell::new(), supervisor.checkpoint().map(<[u8]>::to_vec));
+    let reads_all = options.sampler.method().is_none() && !options.asks_for_minibatches();
+    let merged = reads_all.then(|| model.merged()).flatten();
+    let sampled = merged.as_deref().unwrap_or(model);
     let mut fitting = Fitting {
-        model,
-        posterior: &Posterior(model.potential()),
+        model: sampled,
+        posterior: &Posterior(sampled.potential()),
         options: &options,
         start,
         supervisor,
@@ -63,6 +66,7 @@ pub(crate) fn fit_from(
         identity: OnceCell::new(),
         found_mode: &found_mode,
         surrogate: &OnceCell::new(),
+        subsampled: &OnceCell::new(),
         course: Course::default(),
         resumed: None,
         plan: None,
@@ -86,6 +90,13 @@ pub(crate) fn fit_from(
         None => fitting.choose()?,
     }
     let mut fit = fitting.finish()?;
+    if merged.is_some() {
+        fit.notes.push(format!(
+            "Rows that are alike were merged, which leaves {}.",
+            fit.rows
+        ));
+        fit.rows = model.potential().rows();
+    }
     model.review(&mut fit);
     Ok(fit)
 }
@@ -116,6 +127,7 @@ pub(crate) struct Fitting<'a, 's> {
     /// The outcome of the search, for a model that does not know its mode.
     found_mode: &'a OnceCell<Result<Laplace, langevin::Error>>,
     surrogate: &'a OnceCell<Option<Surrogate<'a>>>,
+    pub(crate) subsampled: &'a OnceCell<Subsampled<'a>>,
     pub(crate) course: Course,
     /// The checkpoint to go on from, until an attempt takes it up.
     pub(crate) resumed: Option<Saved>,
@@ -139,11 +151,11 @@ impl<'a> Fitting<'a, '_> {
 
     /// The model's only mode, sought once and within a budget.
     pub(crate) fn mode(&mut self) -> Result<&'a Laplace, langevin::Error> {
-        if self.found_mode.get().is_none() {
-            self.enter(Phase::FindingMode);
-        }
         if let Some(known) = self.model.mode() {
             return Ok(known);
+        }
+        if self.found_mode.get().is_none() {
+            self.enter(Phase::FindingMode);
         }
         let (potential, own) = (self.model.potential(), self.model.own_sampler());
         let search = || {
@@ -258,6 +270,9 @@ impl<'a> Fitting<'a, '_> {
             Sampler::Rwm | Sampler::Smc => None,
             Sampler::Grouped => Some("group-level terms"),
             Sampler::Slice => Some("a surrogate, which only `auto` makes"),
+            Sampler::Subsampled if self.model.bounds().is_none() => {
+                Some("bounds on its rows' third derivatives")
+            }
             _ if gradients == Gradients::Absent => Some("a gradient"),
             _ => (sampler.method().is_some() && rows == 0).then_some("rows"),
         };
@@ -266,8 +281,11 @@ impl<'a> Fitting<'a, '_> {
         }
         self.turn_to(sampler, reason);
         // The mode of a model that may have several, or none that is typical, is sought only where it is needed.
-        let needed = sampler.method().is_some() || options.precondition.is_some();
+        let needed = sampler.method().is_some()
+            || sampler == Sampler::Subsampled
+            || options.precondition.is_some();
         let free = self.model.mode().is_some()
+            || self.may_subsample()
             || (self.model.own_sampler().is_some() && rows > parameters);
         if sampler != Sampler::Collapsed && gradients != Gradients::Absent && (needed || free) {
             match self.mode() {
@@ -287,7 +305,10 @@ impl<'a> Fitting<'a, '_> {
                 Err(_) => {}
             }
         }
-        Ok(())
+        match self.course.sampler {
+            Sampler::Nuts | Sampler::Sg => self.weigh_subsampling(),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn turn_to(&mut self, sampler: Sampler, reason: Option<&str>) {
@@ -308,6 +329,9 @@ impl<'a> Fitting<'a, '_> {
 
     /// Drops minibatches for an exact sampler, on a surrogate if there is a close one.
     fn turn_exact(&mut self, reason: &str) {
+        if self.course.sg_rows.take().is_some() {
+            return self.turn_to(Sampler::Subsampled, Some(reason));
+        }
         let surrogate = self.surrogate();
         let slices = surrogate.is_some_and(Surrogate::suits_slices);
         self.turn_to(
@@ -490,6 +514,16 @@ impl<'a> Fitting<'a, '_> {
             .any(|problem| is_trouble(problem.kind));
         if in_trouble && self.course.sampler == Sampler::Slice {
             self.turn_to(Sampler::Nuts, Some("the slices did not pass their verdict"));
+            return None;
+        }
+        if in_trouble
+            && self.course.sampler == Sampler::Subsampled
+            && self.options.sampler == Sampler::Auto
+        {
+            self.turn_to(
+                Sampler::Nuts,
+                Some("the subsampled draws did not pass their verdict"),
+            );
             return None;
         }
         if in_trouble && self.may_turn_exact() {

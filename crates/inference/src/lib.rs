@@ -57,6 +57,7 @@ mod rounds;
 mod session;
 mod signals;
 mod subject;
+mod subsampling;
 mod supervisor;
 mod sweeps;
 mod unrecorded;
@@ -69,6 +70,7 @@ pub use fit::{Finding, Fit, Seconds, Tuning};
 pub use job::{Job, fit};
 pub use journal::Journal;
 pub use langevin::GradientKind;
+pub use langevin::{Ball, Bounds};
 pub use mc_core::{Cluster, Draws, Start};
 pub use mcmc::{Constraint, Evidence, Grid, Matrix, Model, Parameters, laws};
 pub use options::{Conflict, Options, Precondition, Sampler};
@@ -77,6 +79,7 @@ pub use record::Record;
 pub use report::Form;
 pub use session::Session;
 pub use subject::{Gradients, OwnSampler, Subject, WithoutGradient};
+pub use subsampling::WithBounds;
 pub use supervisor::{Order, Phase, Snapshot, Status, Supervisor};
 pub use sweeps::Sweeper;
 pub use unrecorded::Unrecorded;
@@ -84,3 +87,7 @@ pub use unrecorded::Unrecorded;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]
 struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/subsampling.md")]
+struct SubsamplingGuide;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Sampler {
-    /// The model's own sampler if it has one, `Sg` on many rows where that meets the tolerance, and otherwise `Nuts`.
+    /// The model's own sampler if it has one, and otherwise the cheapest of `Subsampled`, `Sg` and `Nuts`.
     /// The fit's notes say which and why.
     #[default]
     Auto,
@@ -36,6 +36,8 @@ pub enum Sampler {
     Smc,
     /// Exact sweeps over the blocks of a model that has such a sampler: a regression with group-level terms does.
     Grouped,
+    /// Exact Metropolis-Hastings that reads a few rows a step, for a model with [bounds](crate::Bounds) on its rows.
+    Subsampled,
 }
 
 impl Sampler {
@@ -54,6 +56,7 @@ impl Sampler {
             Self::Slice => "slice",
             Self::Smc => "smc",
             Self::Grouped => "grouped",
+            Self::Subsampled => "subsampled",
         }
     }
 
@@ -71,6 +74,7 @@ impl Sampler {
             | Self::Collapsed
             | Self::Slice
             | Self::Smc
+            | Self::Subsampled
             | Self::Grouped => None,
         }
     }
@@ -154,7 +158,11 @@ impl Options {
             Err(Conflict::Minibatches)
         } else if matches!(
             self.sampler,
-            Sampler::Auto | Sampler::Collapsed | Sampler::Smc | Sampler::Grouped
+            Sampler::Auto
+                | Sampler::Collapsed
+                | Sampler::Smc
+                | Sampler::Grouped
+                | Sampler::Subsampled
         ) && self.step_size.is_some()
         {
             Err(Conflict::StepSize)

@@ -46,6 +46,16 @@ pub trait Subject: Sync {
         None
     }
 
+    /// Bounds on the rows, with which they can be subsampled exactly.
+    fn bounds(&self) -> Option<&dyn langevin::Bounds> {
+        None
+    }
+
+    /// The same posterior from far fewer rows, if the model has many that are alike. Exact samplers read that instead.
+    fn merged(&self) -> Option<Box<dyn Subject + '_>> {
+        None
+    }
+
     /// The model's own sampler, which is chosen before any other.
     fn own_sampler(&self) -> Option<&dyn OwnSampler> {
         None

@@ -17,6 +17,8 @@ pub enum Phase {
     FindingMode,
     /// A stochastic-gradient sampler is weighing the rows and trying step sizes.
     Tuning,
+    /// Reading every row for its bound and its expansion, for exact subsampling.
+    Bounding,
     /// Particles are making their way from the prior to the posterior.
     Exploring,
     /// The chains are warming up.
@@ -35,6 +37,7 @@ impl Phase {
             Self::CheckingGradient => "checking the gradient",
             Self::FindingMode => "finding the mode",
             Self::Tuning => "tuning",
+            Self::Bounding => "bounding the rows",
             Self::Exploring => "exploring from the prior",
             Self::WarmingUp => "warming up",
             Self::Sampling => "sampling",

@@ -4,6 +4,11 @@
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// Sums of products have lost a direction that the data do determine.
+    #[error(
+        "some predictors are so nearly collinear that rounding hides what sets them apart; centre them, or hold one as a `Difference`"
+    )]
+    NearlyCollinear,
     /// A predictor is NaN or infinite.
     #[error("row {row}, column {column} of the design is {value}, but it must be finite")]
     NotFinite {

@@ -33,15 +33,15 @@ pub use design::{BLOCK, ColumnSummary, Design};
 pub use error::Error;
 pub use factorization::{Factorization, Rating};
 pub use glm::{
-    At, AtPoints, Basis, Collapsed, ExtraPrior, GaussianPrior, Glm, Observations, Prior,
-    PriorBlock, Stated,
+    Along, At, AtPoints, Basis, Collapsed, ExtraPrior, GaussianPrior, Glm, Observations, Prior,
+    PriorBlock, Scaled, Stated,
 };
 pub use grouped::{Effect, EffectsAt, Factor, Grouped, Varying};
 pub use hidden_markov::HiddenMarkov;
 pub use ising::{Flip, Ising, Lattice};
 pub use likelihood::{
     AnyLikelihood, Binomial, EachRow, Gamma, Likelihood, Linear, LogLinear, LogNormal, Logistic,
-    NegativeBinomial, Ordinal, Poisson, Softmax, StudentT, Terms, Weibull,
+    NegativeBinomial, Ordinal, Poisson, Reach, Softmax, StudentT, Terms, Weibull,
 };
 pub use network::Network;
 pub use prior_law::PriorLaw;

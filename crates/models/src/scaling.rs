@@ -113,6 +113,19 @@ impl Scaling {
         }
     }
 
+    /// The scaling whose predictor at each place is less by its entry of `origins`, in units of b.
+    ///
+    /// # Panics
+    /// If one of them is the intercept's place, or there is none such.
+    pub fn recentred(&self, origins: impl IntoIterator<Item = (usize, f64)>) -> Self {
+        let mut moved = self.clone();
+        for (place, origin) in origins {
+            let term = &mut moved.terms[place - usize::from(self.intercept)];
+            term.centre += origin * self.unit / term.factor;
+        }
+        moved
+    }
+
     /// Says that `shift` has been taken from every response, so that residuals keep their digits. The raw intercept
     /// gets it back.
     pub fn with_shift(self, shift: f64) -> Self {

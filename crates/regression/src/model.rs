@@ -304,21 +304,35 @@ impl Regression {
             if !self.spec.priors.is_empty() {
                 hash.update(format!("{:?}", self.spec.priors).as_bytes());
             }
+            // Adding 0 makes one number of 0 and -0.
+            let bytes = |number: f64| (number + 0.0).to_le_bytes();
+            // Stored runs under the standardised rules have hashed every zero.
+            let skips_zeros = design.sparse_width().is_some()
+                && self.spec.default_priors == DefaultPriors::Invariant;
             for row in 0..design.rows() {
-                let values = design.row(row, &mut buffer);
-                let numbers = self
-                    .glm
-                    .scaling()
-                    .columns()
-                    .map(|column| values[column])
-                    .chain([
+                used.clear();
+                if skips_zeros {
+                    design.entries(row, |column, value| {
+                        used.extend([column as f64, value].map(bytes))
+                    });
+                    used.push(bytes(-1.0));
+                } else {
+                    let values = design.row(row, &mut buffer);
+                    used.extend(
+                        self.glm
+                            .scaling()
+                            .columns()
+                            .map(|column| bytes(values[column])),
+                    );
+                }
+                used.extend(
+                    [
                         observed.responses[row] + self.shift,
                         observed.weight(row),
                         observed.offset(row),
-                    ]);
-                used.clear();
-                // Adding 0 makes one number of 0 and -0.
-                used.extend(numbers.map(|number| (number + 0.0).to_le_bytes()));
+                    ]
+                    .map(bytes),
+                );
                 hash.update(used.as_flattened());
             }
             hash.digest()

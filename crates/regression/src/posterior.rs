@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use formats::Table;
 use mc_core::{Draws, Stream};
 use models::{LogNormal, Observations};
+use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 use rayon::prelude::*;
 
 use crate::encoding::Encoded;
+use crate::model::SPARSE_RATIO;
 use crate::predictive::Noise;
 use crate::{Encoding, Error, Grouping};
 
@@ -128,14 +130,31 @@ impl Posterior {
         let mut results: Vec<Option<T>> = (0..encoded.rows()).map(|_| None).collect();
         let blocks = results.par_chunks_mut(block).enumerate();
         blocks.for_each(|(index, results)| {
-            let mut design = Array2::zeros((results.len(), terms));
-            for (row, mut out) in (index * block..).zip(design.rows_mut()) {
-                let out = out.as_slice_mut().expect("a new array is row-major");
-                let (constant, predictors) = out.split_at_mut(usize::from(self.intercept));
-                constant.fill(1.0);
-                encoded.fill(row, predictors);
+            let (first, rows) = (
+                usize::from(self.intercept),
+                (index * block..).take(results.len()),
+            );
+            let mut etas = Array2::zeros((results.len(), cells));
+            if encoded.entries(index * block).count() * SPARSE_RATIO < terms {
+                for (row, mut eta) in rows.zip(etas.rows_mut()) {
+                    let constant = self.intercept.then_some((0, 1.0));
+                    for (term, value) in encoded
+                        .entries(row)
+                        .map(|(place, value)| (first + place, value))
+                        .chain(constant)
+                    {
+                        eta.scaled_add(value, &self.coefficients.row(term));
+                    }
+                }
+            } else {
+                let mut design = Array2::zeros((results.len(), terms));
+                for (row, mut out) in rows.zip(design.rows_mut()) {
+                    let out = out.as_slice_mut().expect("a new array is row-major");
+                    out[..first].fill(1.0);
+                    encoded.fill(row, &mut out[first..]);
+                }
+                general_mat_mul(1.0, &design, &self.coefficients, 0.0, &mut etas);
             }
-            let mut etas = design.dot(&self.coefficients);
             let rows = (index * block..).zip(etas.axis_iter_mut(Axis(0)));
             for ((row, mut eta), result) in rows.zip(results) {
                 if let Some(offsets) = &encoded.observations.offsets {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::encoding::{Encoded, Members};
 use crate::posterior::Posterior;
-use crate::predictive::{Prediction, mean};
+use crate::predictive::{Expected, Prediction, mean};
 use crate::{Encoding, Error, Grouping, Response};
 
 /// How well a model predicts rows that it was not fitted to. Smaller is better.
@@ -176,8 +176,9 @@ impl Encoding {
             let whole = self.whole_share.unwrap_or(observed.trials(row));
             // A censored time is not the one that was to be predicted.
             let means = means.filter(|_| self.event.is_none());
-            let square =
-                means.map(|means| (whole * (observed.responses[row] - mean(&means))).powi(2));
+            // Nor is there an error of a mean that the draws cannot support.
+            let mean = means.and_then(|means| Expected::supported_mean(&means));
+            let square = mean.map(|mean| (whole * (observed.responses[row] - mean)).powi(2));
             let log_loss = -log_mean_exp(&posterior.log_likelihoods(eta, observed, row));
             (log_loss + square.unwrap_or(0.0))
                 .is_finite()

@@ -103,25 +103,24 @@ impl Expected {
 
     /// As [`of`](Self::of), for values that have no bound. The mean is withheld where a parameter's would be.
     pub(crate) fn of_unbounded(values: Vec<f64>) -> Option<Self> {
-        let centre = mean(&values);
-        let size = furthest(&values, centre);
-        let moment = |power| {
-            values
-                .iter()
-                .map(|value| ((value - centre) / size).powi(power))
-                .sum::<f64>()
-        };
-        let long = moment(4) * values.len() as f64 > SHORT_TAILED * moment(2).powi(2);
-        let withheld = long && {
-            let chain = (&aview1(&values) / size).insert_axis(Axis(1));
-            let summary = diagnostics::summarize(&Draws::new(["mean"], vec![chain]).ok()?);
-            summary.parameters[0].mean.is_none()
-        };
+        let is_supported = Self::supported_mean(&values).is_some();
         let mut expected = Self::of(values)?;
-        if withheld {
+        if !is_supported {
             (expected.mean, expected.mcse) = (f64::NAN, None);
         }
         Some(expected)
+    }
+
+    /// The mean of the draws `values`, unless their tail is too long for one.
+    pub(crate) fn supported_mean(values: &[f64]) -> Option<f64> {
+        let centre = mean(values);
+        let size = furthest(values, centre);
+        let squares = ((&aview1(values) - centre) / size).pow2();
+        if squares.dot(&squares) * values.len() as f64 > SHORT_TAILED * squares.sum().powi(2) {
+            let chain = (&aview1(values) / size).insert_axis(Axis(1));
+            diagnostics::summarize(&Draws::new(["mean"], vec![chain]).ok()?).parameters[0].mean?;
+        }
+        Some(centre)
     }
 }
 

@@ -4,8 +4,8 @@ use formats::{Cell, Table};
 
 use crate::error::{Choice, Error, MAY_BE_LEVEL};
 
-/// The most levels that a category may have.
-pub(crate) const MAX_LEVELS: usize = 1000;
+/// The most levels that a category may have: as many as a model has parameters.
+pub(crate) const MAX_LEVELS: usize = crate::infer::MAX_PARAMETERS;
 
 /// The rows of a table that are in use.
 pub(crate) enum Kept {

@@ -5,10 +5,10 @@ use inference::{
     Finding, Fit, Gradients, Options, OwnSampler, Ranks, Status, Subject, Supervisor, Sweeper,
     Unrecorded,
 };
-use langevin::{Laplace, Potential};
+use langevin::{Bounds, Laplace, Potential};
 use mc_core::{Step, Stream};
 use mcmc::Metric;
-use models::Collapsed;
+use models::{Collapsed, Glm};
 
 use crate::checks::{Influence, check_grouped, check_stated};
 use crate::{Error, Regression};
@@ -27,6 +27,38 @@ impl OwnSampler for Exact {
 
     fn step(&self, theta: &mut [f64], rng: &mut Stream) -> Step {
         self.0.step(theta, rng)
+    }
+}
+
+/// A regression whose like rows are merged.
+struct Merged<'a> {
+    whole: &'a Regression,
+    glm: Glm,
+}
+
+impl Subject for Merged<'_> {
+    fn potential(&self) -> &dyn Potential {
+        &self.glm
+    }
+
+    fn gradients(&self) -> Gradients {
+        Gradients::Trusted
+    }
+
+    fn mode(&self) -> Option<&Laplace> {
+        self.whole.mode()
+    }
+
+    fn bounds(&self) -> Option<&dyn Bounds> {
+        self.glm.bounds()
+    }
+
+    fn units(&self) -> Metric {
+        self.whole.units()
+    }
+
+    fn fingerprint(&self) -> Option<u64> {
+        Some(self.whole.fingerprint())
     }
 }
 
@@ -62,6 +94,16 @@ impl Subject for Regression {
 
     fn mode(&self) -> Option<&Laplace> {
         self.mode.as_ref().filter(|_| self.bounded.is_none())
+    }
+
+    fn bounds(&self) -> Option<&dyn Bounds> {
+        self.grouped.is_none().then(|| self.glm.bounds()).flatten()
+    }
+
+    fn merged(&self) -> Option<Box<dyn Subject + '_>> {
+        let reads_rows = self.exact.is_none() && self.grouped.is_none();
+        let glm = reads_rows.then(|| self.glm.merged()).flatten()?;
+        Some(Box::new(Merged { whole: self, glm }))
     }
 
     fn own_sampler(&self) -> Option<&dyn OwnSampler> {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::harness::{Comparison, data_file, fastest, peer};
+use crate::validate::program::Program;
 
 #[derive(Deserialize)]
 pub(super) struct Timed<T> {
@@ -63,7 +64,16 @@ pub(super) fn summary() -> Result<Comparison> {
 pub(super) fn ksd() -> Result<Comparison> {
     let (x, path) = (chain(0, (10_000, 50)), data_file("ksd.npy")?);
     ndarray_npy::write_npy(&path, &x)?;
-    let (ours, value) = fastest(|| normal_ksd(&x))?;
+    let (program, scores) = (Program::build(false)?, data_file("ksd-scores.npy")?);
+    ndarray_npy::write_npy(&scores, &-&x)?;
+    let command = format!(
+        "diagnose {} --scores {} --kernel raw",
+        path.display(),
+        scores.display()
+    );
+    let (ours, result) = fastest(|| program.judged(crate::process::root(), &command))?;
+    ensure!(result["ksd_p_value"].is_number(), "there was no test");
+    let value = result["ksd"].as_f64().unwrap_or(f64::NAN);
     let Timed::<f64> { seconds, answer } = peer("diagnostics", "ksd", json!({"draws": path}))?;
     ensure!(
         (value / answer - 1.0).abs() < 1e-9,

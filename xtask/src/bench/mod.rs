@@ -7,6 +7,7 @@ mod efficiency;
 mod grouped;
 mod harness;
 mod integrals;
+mod levels;
 mod network;
 mod own;
 mod own_models;
@@ -102,8 +103,20 @@ const WORKLOADS: &[Workload] = &[
     row(
         "tall",
         "7000 gradients in JAX or NumPy",
-        [100.0, 500.0],
+        [400.0, 1000.0],
         tall::whole_process,
+    ),
+    row(
+        "tall-levels",
+        "SciPy's mode and Hessian",
+        [1.0 / 30.0, 0.1],
+        levels::logistic_fit,
+    ),
+    row(
+        "tall-linear",
+        "SciPy's normal equations",
+        [0.2, 0.5],
+        levels::linear_fit,
     ),
     row("rwm", "BlackJAX", [40.0, 80.0], steps::random_walk),
     row("normals", "rand_distr", [1.0, 2.0], steps::normals),
@@ -198,7 +211,7 @@ impl Workload {
             }
         };
         let (ratio, [ours, theirs]) = (comparison.ratio(), comparison.shown());
-        println!("| `{name}` | {ours} | {peer}, {theirs} | {ratio:.2}x | {bar}x | {goal}x |");
+        println!("| `{name}` | {ours} | {peer}, {theirs} | {ratio:.3}x | {bar:.3}x | {goal}x |");
         ensure!(ratio >= *bar, "{name} is below its bar");
         Ok(())
     }

@@ -13,6 +13,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::harness::{Comparison, data_file, fastest, logistic_data, peer};
+use crate::validate::program::Program;
+
+/// The draws that a timed run of SGLD keeps. The peer keeps only their sums.
+const KEPT_DRAWS: u64 = 500;
 
 /// A timed chain, with the mean and sd of each coordinate.
 #[derive(Deserialize)]
@@ -108,12 +112,37 @@ fn sgld(rows: usize, columns: usize, batch: usize, steps: u64) -> Result<Compari
     let start = Laplace::find(&model, &vec![0.0; columns])?.mode;
     // Large enough that both chains mix well within the run, so their answers can be compared.
     let step_size = 1.0 / rows as f64;
-    let ours = time_steps(
-        &model,
-        &langevin::sgld(step_size, batch).without_bias_estimate(),
-        &start,
-        steps,
-    )?;
+    let (program, thin) = (Program::build(false)?, steps / KEPT_DRAWS);
+    let command = format!(
+        "fit {} --family logistic --response V1 --no-intercept --prior-sd {} --sampler sgld --gradient plain --precondition none --step-size {step_size} --batch-size {batch} --chains 1 --warmup {steps} --draws {KEPT_DRAWS} --thin {thin} --seed 1",
+        table.display(),
+        10_f64.sqrt()
+    );
+    let mut ours = Timed {
+        seconds: f64::INFINITY,
+        mean: Vec::new(),
+        sd: Vec::new(),
+    };
+    fastest(|| {
+        let fit = program.judged(crate::process::root(), &command)?;
+        ensure!(fit["bias"].is_object(), "the bias was not estimated");
+        let figures = |key: &str| {
+            fit["parameters"]
+                .as_array()?
+                .iter()
+                .map(|row| row[key].as_f64())
+                .collect::<Option<Vec<_>>>()
+        };
+        (ours.mean, ours.sd) = figures("mean")
+            .zip(figures("sd"))
+            .context("a parameter has no sd")?;
+        ours.seconds = ours.seconds.min(
+            fit["seconds"]["sampling"]
+                .as_f64()
+                .context("there is no time")?,
+        );
+        Ok(())
+    })?;
     let arguments = json!({"table": table, "start": start, "batch": batch, "step_size": step_size, "steps": steps});
     compare(&ours, &peer("samplers", "sgld", arguments)?, steps)
 }

@@ -24,7 +24,7 @@ const GRADIENTS: f64 = 7000.0;
 const ESS: f64 = 1000.0;
 /// The noise in an ESS, and in where a run stops, can move the rows of an effective draw this much.
 const MOST_GROWTH: f64 = 1.5;
-/// A trial may shorten one seed's step and not another's, so costs are averaged over this many.
+/// Costs are averaged over this many seeds.
 const SEEDS: u64 = 6;
 
 fn simulate(rows: usize) -> Simulated {
@@ -51,9 +51,13 @@ fn write_table(data: &Simulated) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The least bulk ESS of a fit that counts: by `sg`, with a clean verdict, and long enough.
+/// The least bulk ESS of a fit that counts: by exact subsampling, with a clean verdict, and long enough.
 fn checked_ess(sampler: Sampler, summary: &Summary) -> Result<f64> {
-    ensure!(sampler == Sampler::Sg, "the sampler was {}", sampler.name());
+    ensure!(
+        sampler == Sampler::Subsampled,
+        "the sampler was {}",
+        sampler.name()
+    );
     ensure!(
         summary.verdict.ok,
         "the verdict has problems: {:?}",
@@ -134,24 +138,20 @@ pub(super) fn fit_seconds(rows: usize) -> Result<f64> {
 /// Prints what an effective draw costs after warm-up as the table grows, and fails if its rows grow too.
 pub(super) fn draw_costs() -> Result<()> {
     println!(
-        "\n| Rows | Batch | Rows visited for an effective draw | Time for an effective draw |\n|---|---|---|---|"
+        "\n| Rows | Rows visited for an effective draw | Time for an effective draw |\n|---|---|---|"
     );
     let mut costs = Vec::new();
     for rows in [ROWS / 10, ROWS, 10 * ROWS] {
         let path = write_table(&simulate(rows))?;
-        let mut sums = [0.0; 3];
+        let mut sums = [0.0; 2];
         for seed in 1..=SEEDS {
             let (fit, ess) = read_and_fit(&path, seed)?;
-            sums[0] += fit.tuning.batch_size.unwrap_or(rows) as f64;
-            sums[1] += fit.draws.facts.sampling.rows as f64 / ess;
-            sums[2] += fit.seconds.sampling / ess;
+            sums[0] += fit.draws.facts.sampling.rows as f64 / ess;
+            sums[1] += fit.seconds.sampling / ess;
         }
         std::fs::remove_file(path)?;
-        let [batch, cost, seconds] = sums.map(|sum| sum / SEEDS as f64);
-        println!(
-            "| {rows} | {batch:.0} | {cost:.0} | {} |",
-            duration(seconds)
-        );
+        let [cost, seconds] = sums.map(|sum| sum / SEEDS as f64);
+        println!("| {rows} | {cost:.0} | {} |", duration(seconds));
         costs.push(cost);
     }
     ensure!(

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use mc_core::simd::{self, Lanes, Simd, WithSimd};
 use ndarray::ArrayView2;
 
-use super::Selection;
 use super::panels::Panels;
+use super::{Pages, Selection};
 use crate::Array;
 use crate::tape::{LINE, Op, note_mistake, with_tape};
 
@@ -28,7 +28,7 @@ pub struct Matrix(Arc<Entries>);
 struct Entries {
     rows: usize,
     columns: usize,
-    values: Vec<f64>,
+    values: Pages,
     /// For a sparse matrix, where each row's entries begin and the last one's end, and each entry's column. A dense one
     /// has its rows end to end, and then a register of zeros.
     sparse: Option<(Vec<usize>, Vec<u32>)>,
@@ -36,6 +36,11 @@ struct Entries {
     panels: OnceLock<Panels>,
     /// The first entry that is not finite or lies outside the matrix, in words.
     fault: Option<String>,
+}
+
+/// Room for `count` values, and a register beyond them.
+fn zeros(count: usize) -> Pages {
+    Pages::zeros(count + LINE).expect("a matrix must fit in memory")
 }
 
 fn describe(row: usize, column: usize, value: f64) -> String {
@@ -53,15 +58,24 @@ impl Matrix {
         columns: usize,
         mut entry: impl FnMut(usize, usize) -> f64,
     ) -> Self {
-        let mut values = Vec::with_capacity(rows * columns + LINE);
-        for row in 0..rows {
-            values.extend((0..columns).map(|column| entry(row, column)));
+        Self::from_rows(rows, columns, |row, out| {
+            (out.iter_mut().enumerate()).for_each(|(column, out)| *out = entry(row, column));
+        })
+    }
+
+    fn from_rows(rows: usize, columns: usize, mut fill: impl FnMut(usize, &mut [f64])) -> Self {
+        let (mut values, mut fault) = (zeros(rows * columns), None);
+        for (row, out) in values
+            .chunks_exact_mut(columns.max(1))
+            .take(rows * columns.min(1))
+            .enumerate()
+        {
+            fill(row, out);
+            if !out.iter().fold(true, |all, value| all & value.is_finite()) && fault.is_none() {
+                let column = out.iter().take_while(|value| value.is_finite()).count();
+                fault = Some(describe(row, column, out[column]));
+            }
         }
-        let fault = values
-            .iter()
-            .position(|value| !value.is_finite())
-            .map(|at| describe(at / columns, at % columns, values[at]));
-        values.extend([0.0; LINE]);
         Self(Arc::new(Entries {
             rows,
             columns,
@@ -74,8 +88,8 @@ impl Matrix {
 
     /// A copy of `values`, an array of rows by columns.
     pub fn dense(values: ArrayView2<'_, f64>) -> Self {
-        Self::from_fn(values.nrows(), values.ncols(), |row, column| {
-            values[[row, column]]
+        Self::from_rows(values.nrows(), values.ncols(), |row, out| {
+            ndarray::aview_mut1(out).assign(&values.row(row));
         })
     }
 
@@ -104,7 +118,8 @@ impl Matrix {
             .map(|row| entries.partition_point(|entry| entry.0 < row))
             .collect();
         let places = entries.iter().map(|entry| entry.1 as u32).collect();
-        let values = entries.iter().map(|entry| entry.2).collect();
+        let mut values = zeros(entries.len());
+        (values.iter_mut().zip(&entries)).for_each(|(value, entry)| *value = entry.2);
         Self(Arc::new(Entries {
             rows,
             columns,
@@ -240,11 +255,11 @@ impl Entries {
     /// A group of dense rows in whole registers. A short group repeats its last row.
     #[inline(always)]
     fn group<S: Simd>(&self, rows: &[u32], registers: usize) -> [&[S::f64s]; GROUP] {
-        let mut group = [&[][..]; GROUP];
+        let (values, mut group) = (&*self.values, [&[][..]; GROUP]);
         for (k, row) in group.iter_mut().enumerate() {
             let first = rows[k.min(rows.len() - 1)] as usize * self.columns;
-            *row = &S::as_simd_f64s(&self.values[first..first + registers * S::F64_LANES]).0
-                [..registers];
+            *row =
+                &S::as_simd_f64s(&values[first..first + registers * S::F64_LANES]).0[..registers];
         }
         group
     }
@@ -269,10 +284,11 @@ impl WithSimd for Forward<'_> {
             out,
         } = self;
         if let Some((starts, columns)) = &entries.sparse {
+            let values = &*entries.values;
             for (out, &row) in out.iter_mut().zip(rows) {
                 let own = starts[row as usize]..starts[row as usize + 1];
                 *out = own
-                    .map(|at| entries.values[at] * vector[columns[at] as usize])
+                    .map(|at| values[at] * vector[columns[at] as usize])
                     .sum();
             }
             return;
@@ -307,9 +323,10 @@ impl Product {
         }
         let rows = &indices[self.rows..][..self.len];
         if let Some((starts, columns)) = &entries.sparse {
+            let values = &*entries.values;
             for (adjoint, &row) in own.iter().zip(rows) {
                 for at in starts[row as usize]..starts[row as usize + 1] {
-                    earlier[self.source + columns[at] as usize] += adjoint * entries.values[at];
+                    earlier[self.source + columns[at] as usize] += adjoint * values[at];
                 }
             }
             return;

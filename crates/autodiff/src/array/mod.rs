@@ -3,6 +3,7 @@
 mod functions;
 mod grid;
 mod matrix;
+mod pages;
 mod panels;
 mod picks;
 mod recursion;
@@ -20,6 +21,7 @@ use crate::{Dual, kernel};
 pub use grid::Grid;
 pub(crate) use matrix::Product;
 pub use matrix::{Matrix, MatrixRows};
+pub use pages::Pages;
 pub(crate) use picks::scatter;
 pub use picks::{Picks, Selection};
 

@@ -120,9 +120,10 @@ impl Check {
             .thin_to
             .map(|count| sample.thin(count))
             .transpose()?;
-        self.trace = sample.trace();
+        let test;
+        (self.trace, test) = sample.trace_and_test(options.seed);
         self.ksd = self.trace.last().copied();
-        self.ksd_p_value = self.read(draws, sample.test(options.seed));
+        self.ksd_p_value = self.read(draws, test);
         Ok(self)
     }
 

@@ -92,8 +92,13 @@ impl Sample {
                 })
             },
         );
+        self.trace_from(strips.iter().flatten())
+    }
+
+    /// The trace from each draw's weighted sum of the kernel with those up to it.
+    fn trace_from<'a>(&self, sums: impl Iterator<Item = &'a f64>) -> Vec<f64> {
         let (mut total, mut mass) = (0.0, 0.0);
-        let rows = strips.iter().flatten().zip(weights);
+        let rows = sums.zip(&self.points.weights);
         rows.map(|(sum, weight)| {
             total += 2.0 * weight * sum;
             mass += weight;
@@ -110,33 +115,60 @@ impl Sample {
         if self.points.edges.is_none() {
             return self.clone().without_edges().test(seed);
         }
+        Ok(self.in_one_pass(seed)?.1)
+    }
+
+    /// The [`trace`](Self::trace) and the [`test`](Self::test). They share one pass, unless the test must move an edge.
+    pub(super) fn trace_and_test(&self, seed: u64) -> (Vec<f64>, Result<Test, Error>) {
+        let moved = self
+            .points
+            .edges
+            .is_none()
+            .then(|| self.clone().without_edges());
+        let is_same = (moved.as_ref())
+            .is_none_or(|moved| moved.points.edges.as_ref().is_none_or(Vec::is_empty));
+        match moved.as_ref().unwrap_or(self).in_one_pass(seed) {
+            Ok((trace, test)) if is_same => (trace, Ok(test)),
+            outcome => (self.trace(), outcome.map(|both| both.1)),
+        }
+    }
+
+    fn in_one_pass(&self, seed: u64) -> Result<(Vec<f64>, Test), Error> {
         let blocks = Blocks::choose(&self.points)?;
         let (weights, count) = (&self.points.weights, blocks.ranges.len());
         let block_of = |draw: usize| blocks.ranges.partition_point(|block| block.end <= draw);
         // A strip keeps a row of sums only for the blocks that it meets.
-        let strips = self.over_triangle(Vec::new, |sums, rows, columns, tile| {
+        let start = || (Vec::new(), [0.0; TILE]);
+        let strips = self.over_triangle(start, |(sums, by_row), rows, columns, tile| {
             let first = block_of(rows.start);
             sums.resize((block_of(rows.end - 1) + 1 - first) * count, 0.0);
             for other in block_of(columns.start)..=block_of(columns.end - 1) {
                 let block = &blocks.ranges[other];
                 let part = block.start.max(columns.start)..block.end.min(columns.end);
-                for (row, values) in rows.clone().zip(tile) {
-                    let pairs = values[part.start - columns.start..]
-                        .iter()
-                        .zip(&weights[part.clone()]);
-                    let sum: f64 = pairs.map(|(value, weight)| value * weight).sum();
-                    sums[(block_of(row) - first) * count + other] += weights[row] * sum;
+                let (mut of_part, mut masked) = ([0.0; TILE], [0.0; TILE]);
+                masked[part.start - columns.start..][..part.len()].copy_from_slice(&weights[part]);
+                simd::dispatch(AddRows {
+                    sums: &mut of_part[..rows.len()],
+                    tile,
+                    weights: &masked,
+                });
+                let mut own = first;
+                for ((row, sum), by_row) in rows.clone().zip(of_part).zip(&mut *by_row) {
+                    own += usize::from(row == blocks.ranges[own].end);
+                    sums[(own - first) * count + other] += weights[row] * sum;
+                    *by_row += sum;
                 }
             }
         });
         let mut sums = Array2::zeros((count, count));
-        for (strip, values) in strips.iter().enumerate() {
+        for (strip, (values, _)) in strips.iter().enumerate() {
             let first = block_of(strip * TILE);
             for (index, value) in values.iter().enumerate() {
                 sums[[first + index / count, index % count]] += value;
             }
         }
-        Ok(blocks.test(sums, seed))
+        let trace = self.trace_from(strips.iter().flat_map(|strip| &strip.1));
+        Ok((trace, blocks.test(sums, seed)))
     }
 
     /// Stein thinning: `count` rows, counted from 0, each the one that most lowers the discrepancy

@@ -23,6 +23,8 @@ use subset::importance;
 /// Rows for each parameter in a sample whose Hessian is within about a tenth of the whole's.
 const SAMPLE_ROWS: usize = 300;
 const SMALLEST_SAMPLE: usize = 8192;
+/// The directions along which rows are first weighed, only to steer a sample toward rare features.
+const GLANCE: usize = 2;
 /// A row that acts only in the tails needs no more weight than has it picked every few steps.
 const MOST_FAR_SIZE: f64 = 0.25;
 
@@ -43,8 +45,8 @@ pub struct Laplace {
     /// Row terms evaluated in the search.
     pub rows_visited: u64,
     scales: Vec<f64>,
-    /// Each row's, if the search needed them.
-    sensitivities: Option<Vec<f64>>,
+    /// If the search weighed the rows: how many there were, and the sensitivities of those that stood out.
+    sensitivities: Option<(usize, Vec<(usize, f64)>)>,
 }
 
 impl Laplace {
@@ -53,7 +55,7 @@ impl Laplace {
 
     /// Searches from `start` by L-BFGS, preconditioned by Hessians, so units do not matter.
     ///
-    /// A tall table is read about ten times. A first search on an even sample of its rows finds which rows
+    /// A tall table is read about five times. A first search on an even sample of its rows finds which rows
     /// matter most, and the Hessians of the second come from a sample that favours those.
     ///
     /// ```
@@ -123,23 +125,25 @@ impl Laplace {
     ) -> Result<Self, Error> {
         let even = Subset::draw(potential, |_| sample / potential.rows() as f64, rng);
         let rough = search(&even, &even, start, passes.saturating_mul(4), plateau, rng)?;
-        let (mut sizes, first_look) = rough.measure_all(potential, rng);
-        let chances = importance(sizes.clone());
+        let glance = sensitivity::sketch(&rough.metric, start.len(), GLANCE, rng);
+        let (sizes, first_look) = sensitivity::along(
+            potential,
+            &rough.mode,
+            &glance,
+            &Vec::from_iter(0..potential.rows()),
+        );
+        let chances = importance(sizes);
         let chosen = Subset::draw(potential, |row| sample * chances[row], rng);
         let mut found = search(potential, &chosen, &rough.mode, passes, plateau, rng)?;
         // The rough guess was worst for rare rows, which are the ones that it found important.
-        let heavy: Vec<usize> = (0..sizes.len())
-            .filter(|&row| chances[row] * sizes.len() as f64 > 8.0)
+        let heavy: Vec<usize> = (0..chances.len())
+            .filter(|&row| chances[row] * chances.len() as f64 > 8.0)
             .collect();
         let (better, second_look) =
             sensitivity::measure(potential, &found.mode, &found.metric, &heavy, rng);
-        heavy
-            .into_iter()
-            .zip(better)
-            .for_each(|(row, size)| sizes[row] = size);
         found.rows_visited += rough.rows_visited + first_look + second_look;
         Ok(Self {
-            sensitivities: Some(sizes),
+            sensitivities: Some((potential.rows(), heavy.into_iter().zip(better).collect())),
             ..found
         })
     }
@@ -160,8 +164,13 @@ impl Laplace {
     pub fn row_importance(&self, potential: &dyn Potential) -> (Vec<f64>, u64) {
         let mut rng = Stream::substream(0, 1, u32::MAX);
         let (mut sizes, near_visited) = match &self.sensitivities {
-            Some(sizes) => (sizes.clone(), 0),
-            None => self.measure_all(potential, &mut rng),
+            // For any other row, the look at the tails will do.
+            Some((rows, heavy)) if *rows == potential.rows() => {
+                let mut sizes = vec![0.0; *rows];
+                heavy.iter().for_each(|&(row, size)| sizes[row] = size);
+                (sizes, 0)
+            }
+            _ => self.measure_all(potential, &mut rng),
         };
         let rows: Vec<usize> = (0..sizes.len()).collect();
         let directions =

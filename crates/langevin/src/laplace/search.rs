@@ -12,6 +12,8 @@ use crate::{Error, Potential};
 
 /// The search ends this many sds from the mode.
 const TOLERANCE: f64 = 1e-3;
+/// On a tall table it ends here, since each further digit takes a pass. No sampler needs its centre any nearer.
+const TALL_TOLERANCE: f64 = 0.05;
 const MAX_ROUNDS: u64 = 50;
 
 /// What to make of a place where U has all but levelled off, and does not rise again just beyond.
@@ -49,6 +51,8 @@ pub(super) fn search(
         low_rank::PASSES
     };
     let share = proxy.rows().max(1) as f64 / potential.rows().max(1) as f64;
+    let is_tall = proxy.rows() < potential.rows();
+    let near = if is_tall { TALL_TOLERANCE } else { TOLERANCE };
     for round in 1..=MAX_ROUNDS {
         let proxy_passes = round * cost;
         // Unless it starts at the mode, a search needs the curvature at least twice.
@@ -75,9 +79,26 @@ pub(super) fn search(
             .or_else(|| hessian.as_ref().map(curvature::ridged_metric))
             .unwrap_or_default();
         let white = point.white_gradient(&metric);
-        let level = proper.is_some() && white.dot(&white).sqrt() < TOLERANCE;
+        let level = proper.is_some() && white.dot(&white).sqrt() < near;
         // The probe is sized for a metric that fits in every direction.
-        let falls_on = level && hessian.is_some() && !turns_upward(&mut evaluate, &point, &metric);
+        let falls_on = level
+            && hessian.is_some()
+            && if is_tall {
+                // So near the point, the sample tells how the gradient changes.
+                let here = Point::at(proxy, point.theta.clone()).gradient;
+                let mut nearby = |theta| {
+                    let mut there = Point::at(proxy, theta);
+                    for ((slope, here), whole) in
+                        there.gradient.iter_mut().zip(&here).zip(&point.gradient)
+                    {
+                        *slope += whole - here;
+                    }
+                    there
+                };
+                !turns_upward(&mut nearby, &point, &metric)
+            } else {
+                !turns_upward(&mut evaluate, &point, &metric)
+            };
         if falls_on && plateau == Plateau::Refuse {
             break;
         }
@@ -103,7 +124,7 @@ pub(super) fn search(
         // The dearer the curvature is, the longer the search goes on without a new one.
         let patience = 12 + (cost as f64 * share) as usize;
         // On a plateau the curvature is about to fade, so a slope that is small beside it means nothing.
-        let tolerance = if falls_on { 0.0 } else { TOLERANCE / 2.0 };
+        let tolerance = if falls_on { 0.0 } else { 0.8 * near };
         if !descend(&mut evaluate, &mut point, &metric, tolerance, patience) {
             break;
         }

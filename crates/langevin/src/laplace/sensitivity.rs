@@ -68,18 +68,29 @@ pub(crate) fn directions(
             .as_standard_layout()
             .into_owned();
     }
+    sketch(metric, dimension, SKETCH, rng)
+}
+
+/// So many random directions whose Dᵀ D is the covariance of `metric` on average.
+pub(super) fn sketch(
+    metric: &Metric,
+    dimension: usize,
+    count: usize,
+    rng: &mut Stream,
+) -> Array2<f64> {
     // Random signs get each axis's share exactly right, which suits rare features.
-    let mut values = vec![0.0; SKETCH * dimension];
+    let mut values = vec![0.0; count * dimension];
     for direction in values.chunks_exact_mut(dimension) {
         let signs: Vec<f64> = (0..dimension)
-            .map(|_| rng.normal().signum() / (SKETCH as f64).sqrt())
+            .map(|_| rng.normal().signum() / (count as f64).sqrt())
             .collect();
         metric.color(&signs, direction);
     }
-    Array2::from_shape_vec((SKETCH, dimension), values).expect("there is a value for each place")
+    Array2::from_shape_vec((count, dimension), values).expect("there is a value for each place")
 }
 
-fn along(
+/// [`Potential::sensitivities`] of `rows` along `directions`, on all threads.
+pub(super) fn along(
     potential: &dyn Potential,
     centre: &[f64],
     directions: &Array2<f64>,

@@ -108,6 +108,22 @@ impl<'a> Subsampled<'a> {
         laplace: &Laplace,
         bounds: &'a dyn Bounds,
     ) -> Result<Self, Error> {
+        Ok(
+            Self::with_few_heavy(potential, laplace, bounds, usize::MAX)?
+                .expect("there is no limit"),
+        )
+    }
+
+    /// The same, or `None` as soon as more than `most` rows turn out to be heavy.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new).
+    pub fn with_few_heavy(
+        potential: &'a dyn Potential,
+        laplace: &Laplace,
+        bounds: &'a dyn Bounds,
+        most: usize,
+    ) -> Result<Option<Self>, Error> {
         let _span = tracing::debug_span!("subsampled").entered();
         let (centre, dimension, rows) = (&laplace.mode[..], laplace.mode.len(), potential.rows());
         let Some(rough) = laplace.hessian.as_ref().filter(|_| rows > 0) else {
@@ -126,11 +142,11 @@ impl<'a> Subsampled<'a> {
             &Ball::new(centre, ball.directions().view(), radius),
             &mut found,
         );
-        let mut surrogate = Surrogate::keeping(
-            potential,
-            laplace,
-            heavy_among(&found, dimension, MOST_SPREAD).collect(),
-        );
+        let heavy: Vec<usize> = heavy_among(&found, dimension, MOST_SPREAD).collect();
+        if heavy.len() > most {
+            return Ok(None);
+        }
+        let mut surrogate = Surrogate::keeping(potential, laplace, heavy);
         let mut rows_visited = surrogate.rows_visited + rows as u64;
         // A heavy row can narrow the mode far more than it does the posterior.
         let wider = (!surrogate.heavy.is_empty())
@@ -146,7 +162,9 @@ impl<'a> Subsampled<'a> {
             heavy.sort_unstable();
             heavy.dedup();
             rows_visited += rows as u64;
-            if heavy.len() > surrogate.heavy.len() {
+            if heavy.len() > most {
+                return Ok(None);
+            } else if heavy.len() > surrogate.heavy.len() {
                 surrogate = Surrogate::keeping(potential, laplace, heavy);
                 rows_visited += surrogate.rows_visited;
             }
@@ -184,7 +202,7 @@ impl<'a> Subsampled<'a> {
             rows_visited,
         };
         target.tune()?;
-        Ok(target)
+        Ok(Some(target))
     }
 
     /// Chooses the steps and the reach. The trials only steer, so they need no seed of the user's.

@@ -170,6 +170,13 @@ impl Observation<'_> {
                         Selection::Range(block.clone()),
                         true,
                         |law, data| match law.width() {
+                            // Beyond the first block, a law of single numbers has a fault only where it has no density.
+                            1 if self.width == 1
+                                && block.start > 0
+                                && law.total(data).value().is_finite() =>
+                            {
+                                None
+                            }
                             width if width == self.width => fault_of(law, data)
                                 .map(|(index, reason)| (Some(block.start + index), reason)),
                             width => Some((

@@ -30,6 +30,14 @@ use phase::{Leapfrog, Phase};
 /// assert!((draws.pooled("x[1]").unwrap().std(1.0) / 1000.0 - 1.0).abs() < 0.1);
 /// # Ok::<(), mc_core::RunError>(())
 /// ```
+///
+/// A closure over plain numbers has no gradient, and the compiler says what to do instead:
+///
+/// ```compile_fail,E0277
+/// use mc_core::{Settings, Start};
+///
+/// mc_core::sample(&|x: &[f64]| -x[0] * x[0], mcmc::nuts(), Start::dispersed(1), Settings::new(1));
+/// ```
 pub fn nuts() -> Tuned<NoUTurn> {
     Hamiltonian::new(NoUTurn::default(), FIRST_STEP_SIZE).adaptive()
 }

@@ -1,7 +1,7 @@
 //! Rows end to end: the layout for minibatches, and for tables that outgrow the cache.
 
+use autodiff::Pages;
 use mc_core::simd::{Lanes, Simd};
-use memmap2::MmapMut;
 
 use super::{BLOCK, Block, LINE, Layout, prefetch};
 use crate::Error;
@@ -13,7 +13,7 @@ pub(super) const GROUP: usize = 8;
 /// on huge pages where the system offers them, and carry a copy of their response in the last line.
 #[derive(Debug)]
 pub(crate) struct Dense {
-    memory: MmapMut,
+    memory: Pages,
     columns: usize,
     stride: usize,
 }
@@ -30,15 +30,10 @@ impl Dense {
             wide => wide.checked_next_multiple_of(LINE).ok_or_else(too_large)?,
         };
         // A spare line lets the last narrow row be read a whole register at a time.
-        let bytes = || {
-            rows.checked_mul(stride)?
-                .checked_add(LINE)?
-                .checked_mul(size_of::<f64>())
-        };
-        let memory = MmapMut::map_anon(bytes().ok_or_else(too_large)?).map_err(|_| too_large())?;
-        // Only a hint: without huge pages all is the same but slower.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage);
+        let count = rows
+            .checked_mul(stride)
+            .and_then(|count| count.checked_add(LINE));
+        let memory = count.and_then(Pages::zeros).ok_or_else(too_large)?;
         let mut dense = Self {
             memory,
             columns,
@@ -74,11 +69,11 @@ impl Dense {
 
     #[inline(always)]
     fn values(&self) -> &[f64] {
-        bytemuck::cast_slice(&self.memory)
+        &self.memory
     }
 
     fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
-        bytemuck::cast_slice_mut(&mut self.memory).chunks_exact_mut(self.stride)
+        self.memory.chunks_exact_mut(self.stride)
     }
 
     #[inline(always)]
@@ -150,6 +145,13 @@ impl Layout for Dense {
     #[inline(always)]
     fn prefetch(&self, rows: &[usize], _: &[f64]) {
         let values = self.values();
+        if self.stride <= 2 * LINE {
+            // A loop over so few lines would cost more than they do.
+            return rows.iter().for_each(|row| {
+                prefetch(values, row.wrapping_mul(self.stride));
+                prefetch(values, row.wrapping_mul(self.stride) + self.stride - 1);
+            });
+        }
         for row in rows {
             for offset in (0..self.stride).step_by(LINE) {
                 prefetch(values, row.wrapping_mul(self.stride) + offset);

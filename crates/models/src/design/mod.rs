@@ -15,7 +15,7 @@ pub(crate) use block::{Block, Layout, Rows};
 use dense::Dense;
 pub(crate) use panels::Panels;
 use shared::Shared;
-use sparse::Sparse;
+pub(crate) use sparse::Sparse;
 pub use summary::ColumnSummary;
 
 /// The `f64` in a cache line, and in the widest register.
@@ -64,7 +64,7 @@ impl Design {
     }
 
     /// A sparse matrix, which is the quicker kind when about seven entries in eight are zero.
-    /// `fill(row, out)` is called for each row in turn, and pushes (column, value) pairs.
+    /// `fill(row, out)` is called for each row in turn, and pushes (column, value) pairs. Those of one column add up.
     ///
     /// # Errors
     /// If an entry is not finite or lies outside the columns.
@@ -136,6 +136,59 @@ impl Design {
                     .for_each(|(column, value)| buffer[column] += value);
                 buffer
             }
+        }
+    }
+
+    /// The predictor `column` of `row`.
+    ///
+    /// # Panics
+    /// If there is no such row, or a dense design has no such column.
+    #[inline]
+    pub fn cell(&self, row: usize, column: usize) -> f64 {
+        match &self.storage {
+            Storage::Dense(dense) => dense.row(row)[column],
+            Storage::Shared(shared) => shared.row(row)[column],
+            Storage::Sparse(sparse) => sparse
+                .row(row)
+                .find(|entry| entry.0 == column)
+                .map_or(0.0, |entry| entry.1),
+        }
+    }
+
+    /// Calls `visit` with the column and the value of each predictor of `row` that is not 0.
+    ///
+    /// # Panics
+    /// If there is no such row.
+    #[inline]
+    pub fn entries(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        let values = match &self.storage {
+            Storage::Dense(dense) => dense.row(row),
+            Storage::Shared(shared) => shared.row(row),
+            Storage::Sparse(sparse) => {
+                return sparse
+                    .row(row)
+                    .for_each(|(column, value)| visit(column, value));
+            }
+        };
+        (values.iter().enumerate().filter(|entry| *entry.1 != 0.0))
+            .for_each(|(column, &value)| visit(column, value));
+    }
+
+    /// The entries in a row on average, if it is stored sparse.
+    pub fn sparse_width(&self) -> Option<usize> {
+        match &self.storage {
+            Storage::Sparse(sparse) => Some(sparse.entries().div_ceil(self.rows.max(1))),
+            Storage::Dense(_) | Storage::Shared(_) => None,
+        }
+    }
+
+    /// A hint that `rows` are wanted soon.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, rows: &[usize]) {
+        match &self.storage {
+            Storage::Dense(dense) => dense.prefetch(rows, &[]),
+            Storage::Shared(shared) => shared.prefetch(rows, &[]),
+            Storage::Sparse(sparse) => sparse.prefetch(rows, &[]),
         }
     }
 

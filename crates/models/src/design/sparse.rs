@@ -33,6 +33,13 @@ impl Sparse {
         );
         for row in 0..rows {
             fill(row, &mut entries);
+            if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+                entries.sort_by_key(|entry| entry.0);
+                entries.dedup_by(|later, first| {
+                    first.1 += if later.0 == first.0 { later.1 } else { 0.0 };
+                    later.0 == first.0
+                });
+            }
             for (column, value) in entries.drain(..).filter(|entry| entry.1 != 0.0) {
                 if column >= width {
                     return Err(Error::Size {
@@ -56,6 +63,11 @@ impl Sparse {
         Ok(sparse)
     }
 
+    pub(super) fn entries(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Its entries, in the order of their columns.
     #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let entries = self.starts[row]..self.starts[row + 1];

@@ -4,7 +4,7 @@ use mc_core::simd::{self, Simd, WithSimd};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Design;
+use super::{Design, Storage};
 
 /// The rows are cut into this many parts, whatever the number of threads.
 const PARTS: usize = 16;
@@ -87,7 +87,32 @@ impl<R: Iterator<Item = (usize, f64)>> WithSimd for Sums<'_, R> {
         let (mut total, mut buffer) = (0.0, Vec::new());
         let mut columns = [vec![0.0; n], vec![0.0; n], origin.to_vec(), origin.to_vec()];
         let [sums, squares, least, most] = columns.each_mut().map(|column| &mut column[..n]);
-        for (row, weight) in self.rows.filter(|(_, weight)| *weight > 0.0) {
+        let rows = self.rows.filter(|(_, weight)| *weight > 0.0);
+        if let Storage::Sparse(sparse) = &self.design.storage {
+            // The rows, and their weight, in which each column is not 0.
+            let (mut count, mut present) = (0, vec![(0, 0.0); n]);
+            let mut add = |j: usize, x: f64, weight: f64| {
+                sums[j] += weight * (x - origin[j]);
+                squares[j] += weight * (x - origin[j]).powi(2);
+                (least[j], most[j]) = (least[j].min(x), most[j].max(x));
+            };
+            for (row, weight) in rows {
+                (count, total) = (count + 1, total + weight);
+                for (j, x) in sparse.row(row) {
+                    add(j, x, weight);
+                    present[j] = (present[j].0 + 1, present[j].1 + weight);
+                }
+            }
+            for (j, present) in present
+                .into_iter()
+                .enumerate()
+                .filter(|(_, present)| present.0 < count)
+            {
+                add(j, 0.0, total - present.1);
+            }
+            return (total, columns);
+        }
+        for (row, weight) in rows {
             let values = &self.design.row(row, &mut buffer)[..n];
             total += weight;
             for j in 0..n {

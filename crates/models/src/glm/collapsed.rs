@@ -5,8 +5,9 @@
 //! density of ln σ costs O(d), and is tabulated whole: every mode gets its mass, whatever the table's shape.
 
 use mc_core::{Potential, Step, Stream};
-use mcmc::linalg::{Cholesky, symmetric_eigen};
-use ndarray::{Array1, Array2, Axis, aview1};
+use mcmc::Metric;
+use mcmc::linalg::Cholesky;
+use ndarray::{Array1, Array2, Axis, ShapeBuilder};
 use rayon::prelude::*;
 
 use super::tabulated::Tabulated;
@@ -15,6 +16,8 @@ use crate::Error;
 
 /// Where the data give less than this share of a direction's precision, what they seem to give is rounding.
 const NO_DATA: f64 = 1e-13;
+/// A share of a direction's precision that changes no sd by more than half a percent.
+const NEGLIGIBLE: f64 = 0.01;
 /// The basis is made at a guess of ln σ, and made again if the mode is further from that than this.
 const FAR_GUESS: f64 = 3.0;
 const MOST_GUESSES: usize = 6;
@@ -76,7 +79,9 @@ struct Marginal {
     /// The least-squares point. Where the data say nothing, it is the prior's mean.
     point: Array1<f64>,
     /// V, a column for each direction.
-    basis: Array2<f64>,
+    basis: Metric,
+    /// The directions that the data seem not to touch, but whose rounding could hide that they do.
+    doubtful: Array2<f64>,
     directions: Vec<Direction>,
     /// The weighted sum of squared residuals at the point, and the sum of the weights.
     squares: f64,
@@ -108,9 +113,24 @@ impl Marginal {
                 let precision = direction.data * sharpness + direction.prior;
                 normal / precision.sqrt() - direction.pull / precision
             });
-        let coefficients = self.basis.dot(&along.collect::<Array1<f64>>()) + &self.point;
-        coefficients.into_iter().chain([log_sigma]).collect()
+        let mut changes = vec![0.0; self.point.len()];
+        self.basis.color(&along.collect::<Vec<f64>>(), &mut changes);
+        (&self.point + Array1::from(changes))
+            .into_iter()
+            .chain([log_sigma])
+            .collect()
     }
+}
+
+/// The eigenvectors of a symmetric `matrix`, as columns.
+fn eigenvectors(matrix: &Array2<f64>) -> Option<Array2<f64>> {
+    let size = matrix.nrows();
+    let matrix = faer::MatRef::from_column_major_slice(matrix.as_slice_memory_order()?, size, size);
+    let found = matrix.self_adjoint_eigen(faer::Side::Lower).ok()?;
+    let vectors = found.U();
+    Some(Array2::from_shape_fn((size, size).f(), |(i, j)| {
+        vectors[(i, j)]
+    }))
 }
 
 /// The sums over a model's rows and its prior that the marginal is made of.
@@ -125,7 +145,8 @@ impl<'a> Sums<'a> {
     fn new(model: &'a Glm) -> Self {
         let (rows, size) = (model.rows(), model.coefficients());
         // Each part has a matrix of its own, so a wide model has few.
-        let count = (rows / (16 * size)).clamp(1, PARTS);
+        let cost = model.bulk_cost().unwrap_or(size);
+        let count = (rows * cost / (64 * size * size)).clamp(1, PARTS);
         let part = |index: usize| {
             let rows: Vec<_> = (index * rows / count..(index + 1) * rows / count).collect();
             let weights = rows
@@ -136,7 +157,7 @@ impl<'a> Sums<'a> {
         };
         let parts: Vec<(_, Array1<f64>)> = (0..count).map(part).collect();
         let grams: Vec<_> = (parts.par_iter())
-            .map(|(rows, weights)| model.gram(rows, weights.view()))
+            .map(|(rows, weights)| model.scaled().gram(rows, weights.view()))
             .collect();
         Self {
             model,
@@ -151,24 +172,37 @@ impl<'a> Sums<'a> {
     /// Σ w r² and Σ w r x for the residuals r at `point`. Centred rows keep the digits of a predictor far from 0.
     fn residuals(&self, point: &Array1<f64>) -> (f64, Array1<f64>) {
         let (model, observed) = (self.model, &self.model.observations);
+        let along = model.scaled().along(point.view().insert_axis(Axis(0)));
         let of_part = |(rows, weights): &(Vec<usize>, Array1<f64>)| {
-            let (mut squares, mut slope) = (0.0, Array1::zeros(point.len()));
-            let (mut scaled, mut buffer) = (vec![0.0; point.len()], Vec::new());
-            for (&row, weight) in rows.iter().zip(weights) {
-                model
-                    .scaling
-                    .scaled_row(model.design.row(row, &mut buffer), &mut scaled);
-                let fixed = model.scaling.origin() + observed.offset(row);
-                let residual = (observed.responses[row] - fixed) - aview1(&scaled).dot(point);
-                squares += weight * residual * residual;
-                slope.scaled_add(weight * residual, &aview1(&scaled));
-            }
-            (squares, slope)
+            let (mut squares, mut pulls) = (0.0, weights.clone());
+            along.each(rows, |k, fitted| {
+                let fixed = model.scaling.origin() + observed.offset(rows[k]);
+                let residual = (observed.responses[rows[k]] - fixed) - fitted[0];
+                pulls[k] *= residual;
+                squares += pulls[k] * residual;
+            });
+            (squares, model.scaled().combination(rows, pulls.view()))
         };
         let parts: Vec<_> = self.parts.par_iter().map(of_part).collect();
         (parts.iter()).fold((0.0, Array1::zeros(point.len())), |sum, part| {
             (sum.0 + part.0, sum.1 + &part.1)
         })
+    }
+
+    /// The largest Σ w (x · v)² among the `directions` v, from the rows themselves.
+    fn most_information(&self, directions: &Array2<f64>) -> f64 {
+        let (along, mut sums) = (
+            self.model.scaled().along(directions.view()),
+            vec![0.0; directions.nrows()],
+        );
+        for (rows, weights) in self.parts.iter().filter(|_| !directions.is_empty()) {
+            along.each(rows, |k, products| {
+                sums.iter_mut()
+                    .zip(products)
+                    .for_each(|(sum, product)| *sum += weights[k] * product * product);
+            });
+        }
+        sums.into_iter().fold(0.0, f64::max)
     }
 
     fn prior_slope(&self, point: &Array1<f64>) -> Array1<f64> {
@@ -193,16 +227,16 @@ impl<'a> Sums<'a> {
         let variance = (2.0 * log_sigma).exp();
         let whiten =
             Cholesky::new((&self.gram / variance + &self.precision).view())?.inverse_lower();
-        let (shares, vectors) =
-            symmetric_eigen(whiten.dot(&self.precision).dot(&whiten.t()).view())?;
-        let basis = whiten.t().dot(&vectors);
+        let basis = whiten.t().dot(&eigenvectors(
+            &whiten.dot(&self.precision).dot(&whiten.t()),
+        )?);
         let data = (self.gram.dot(&basis) * &basis).sum_axis(Axis(0));
         // Rounding in the Gram matrix is in proportion to its diagonal, whatever cancels along a direction.
         let rounding = self.gram.diag().dot(&basis.pow2()) * NO_DATA;
         let data = ndarray::Zip::from(&data)
             .and(&rounding)
             .map_collect(|&data, &floor| if data > floor { data } else { 0.0 });
-        let mut point = Array1::zeros(shares.len());
+        let mut point = Array1::zeros(data.len());
         let (mut squares, mut slope) = self.residuals(&point);
         for _ in 0..REFINEMENTS {
             let (by_data, by_prior) = (slope.dot(&basis), self.prior_slope(&point).dot(&basis));
@@ -226,11 +260,15 @@ impl<'a> Sums<'a> {
             },
             pull: pulls[j],
         };
+        let doubtful = Vec::from_iter(
+            (0..data.len()).filter(|&j| data[j] == 0.0 && rounding[j] > NEGLIGIBLE * variance),
+        );
         Some(Marginal {
             likelihood,
             directions: (0..point.len()).map(direction).collect(),
             point,
-            basis,
+            doubtful: basis.select(Axis(1), &doubtful).reversed_axes(),
+            basis: Metric::from_factor(basis).ok()?,
             squares,
             count: self.parts.iter().map(|part| part.1.sum()).sum(),
         })
@@ -238,12 +276,11 @@ impl<'a> Sums<'a> {
 }
 
 impl Collapsed {
-    /// Reads the rows of `model` four times. `likelihood` must be the model's own. A predictor that others all but give
-    /// must be held as a [`Difference`](crate::Difference), or it is taken for collinear.
+    /// Reads the rows of `model` four times. `likelihood` must be the model's own.
     ///
     /// # Errors
     /// If the model has other parameters than a linear one, or the prior is too weak to be told from rounding
-    /// where the data say nothing.
+    /// where the data say nothing; and [`Error::NearlyCollinear`].
     pub fn new(model: &Glm, likelihood: crate::Linear) -> Result<Self, Error> {
         Error::check_size(
             "parameters",
@@ -272,7 +309,12 @@ impl Collapsed {
                 break;
             }
         }
-        found.ok_or(Error::Improper)
+        let found = found.ok_or(Error::Improper)?;
+        let most = sums.most_information(&found.marginal.doubtful);
+        if most > NEGLIGIBLE * (2.0 * found.table.mode()).exp() {
+            return Err(Error::NearlyCollinear);
+        }
+        Ok(found)
     }
 
     /// The mode of ln σ that holds the most mass, after the coefficients' mean given it.
@@ -288,7 +330,7 @@ impl Collapsed {
         let sharpness = (-2.0 * self.table.mode()).exp();
         let sds = (self.marginal.directions.iter())
             .map(|each| (each.data * sharpness + each.prior).sqrt().recip());
-        &self.marginal.basis * &sds.collect::<Array1<f64>>()
+        self.marginal.basis.factor(self.marginal.point.len()) * &sds.collect::<Array1<f64>>()
     }
 
     /// Proposes ln σ from its table, corrects for the table's coarseness by Metropolis-Hastings, and draws the

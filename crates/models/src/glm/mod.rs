@@ -1,9 +1,11 @@
 //! Regression with any likelihood whose rows depend on the coefficients through linear predictors.
 
+mod bounds;
 mod collapsed;
 mod curvature;
 mod gram;
 mod mass;
+mod merged;
 mod pass;
 mod pointwise;
 mod prior;
@@ -17,9 +19,10 @@ use langevin::{Batch, Potential};
 use mc_core::StepError;
 use ndarray::{Array2, ArrayView2};
 
-use crate::design::{BLOCK, Layout, Panels, Rows, Storage};
+use crate::design::{BLOCK, LINE, Layout, Panels, Rows, Storage};
 use crate::{AnyLikelihood, Design, Error, Scaling};
 pub use collapsed::Collapsed;
+pub use gram::{Along, Scaled};
 use pass::Request;
 pub use pointwise::AtPoints;
 pub use prior::{At, Basis, GaussianPrior, Prior, PriorBlock};
@@ -356,16 +359,14 @@ impl Potential for Glm {
 
     fn log_likelihoods(&self, theta: &[f64], first: usize, out: &mut [f64]) {
         let size = self.likelihood.predictors() + self.likelihood.extras();
-        let (mut at, mut slopes, mut buffer) = (vec![0.0; size], vec![0.0; size], Vec::new());
-        for (out, row) in out.iter_mut().zip(first..) {
-            let response = self.observations.responses[row];
-            self.arguments(theta, row, &mut buffer, &mut at);
-            let potential = self.likelihood.row(response, &at, &mut slopes);
-            *out = self.observations.repeats(row)
-                * self
-                    .observations
-                    .log_likelihood(&self.likelihood, row, potential);
-        }
+        let (mut slopes, observed) = (vec![0.0; size], &self.observations);
+        self.each_arguments(theta, &Vec::from_iter(first..first + out.len()), |k, at| {
+            let potential = self
+                .likelihood
+                .row(observed.responses[first + k], at, &mut slopes);
+            out[k] = observed.repeats(first + k)
+                * observed.log_likelihood(&self.likelihood, first + k, potential);
+        });
     }
 
     fn names(&self) -> Vec<String> {
@@ -459,6 +460,11 @@ impl Potential for Glm {
             centre: None,
             gradient: None,
         })
+    }
+
+    fn bulk_cost(&self) -> Option<usize> {
+        // An entry that is found by its index costs as much as a register of dense ones.
+        (self.design.sparse_width()).map(|width| LINE * (width + 1) * self.likelihood.predictors())
     }
 
     fn batch_hessian(&self, theta: &[f64], batch: Batch<'_>) -> Option<Array2<f64>> {

@@ -1,14 +1,16 @@
 //! A likelihood behind a pointer, so that each pass over the rows is compiled once for all families.
 
 use std::fmt;
+use std::sync::Arc;
 
 use mc_core::simd::{self, Simd, WithSimd};
 
 use super::{EachRow, Likelihood, Terms};
 
 /// A [`Likelihood`] of any type. It is called once for a block of rows, where the call costs little.
+#[derive(Clone)]
 pub struct AnyLikelihood {
-    inner: Box<dyn Blockwise>,
+    inner: Arc<dyn Blockwise>,
     predictors: usize,
     extras: usize,
 }
@@ -60,7 +62,7 @@ impl<L: Likelihood + Send + 'static> From<L> for AnyLikelihood {
         Self {
             predictors: likelihood.predictors(),
             extras: likelihood.extras(),
-            inner: Box::new(likelihood),
+            inner: Arc::new(likelihood),
         }
     }
 }

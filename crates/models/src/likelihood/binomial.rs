@@ -6,7 +6,7 @@ use autodiff::laws::Family;
 use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
-use super::{EachRow, Likelihood, Logistic, lanewise};
+use super::{EachRow, Likelihood, Logistic, Reach, lanewise};
 
 /// Successes out of trials, each with the probability 1 / (1 + exp(-η)).
 ///
@@ -44,5 +44,9 @@ impl Likelihood for Binomial {
 
     fn draw(&self, at: &[f64], trials: f64, rng: &mut Stream) -> f64 {
         BinomialLogit::draw([0.0, trials, at[0]], rng) / trials.max(1.0)
+    }
+
+    fn third_derivative(&self, response: f64, reach: Reach<'_>) -> Option<f64> {
+        Logistic.third_derivative(response, reach)
     }
 }

@@ -7,7 +7,8 @@ use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
 use super::lanewise::{self, RowTerms};
-use super::{EachRow, Likelihood, LogNormal, Terms};
+use super::reach::{MOST_LOGISTIC_BEND, logistic_bends};
+use super::{EachRow, Likelihood, LogNormal, Reach, Terms};
 
 fn check_count(response: f64) -> Result<(), &'static str> {
     if (0.0..=1e15).contains(&response) && response.fract() == 0.0 {
@@ -66,6 +67,10 @@ impl Likelihood for Poisson {
 
     fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
         PoissonLog::draw([0.0, at[0]], rng)
+    }
+
+    fn third_derivative(&self, _: f64, reach: Reach<'_>) -> Option<f64> {
+        Some(reach.range(0)[1].exp() * reach.sds[0].powi(3))
     }
 }
 
@@ -146,5 +151,18 @@ impl Likelihood for NegativeBinomial {
 
     fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
         NegativeBinomialLog::draw([0.0, at[0], at[1].exp()], rng)
+    }
+
+    fn third_derivative(&self, response: f64, reach: Reach<'_>) -> Option<f64> {
+        let (etas, logs, rate) = (reach.range(0), reach.range(1), reach.sds[1]);
+        let (t, speed) = ([etas[0] - logs[1], etas[1] - logs[0]], reach.sds[0] + rate);
+        let (shape, odds, [slope, bend]) = (logs[1].exp(), t[1].exp(), logistic_bends(t));
+        // φ ln(1 + eᵗ), by Leibniz's rule.
+        let of_shape = rate.powi(3) * odds.ln_1p()
+            + 3.0 * rate * speed * (rate * odds.min(1.0) + speed * slope)
+            + speed.powi(3) * bend;
+        // The ratio of gamma functions is a sum of y terms ln(φ + k), each a softplus of ln φ - ln k.
+        let of_gammas = (response / logs[0].exp()).min(MOST_LOGISTIC_BEND) * rate.powi(3);
+        Some(shape * of_shape + response * (bend * speed.powi(3) + of_gammas))
     }
 }

@@ -7,7 +7,7 @@ use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
 use super::lanewise::{self, RowTerms};
-use super::{EachRow, Likelihood, LogNormal, Terms};
+use super::{EachRow, Likelihood, LogNormal, Reach, Terms};
 
 /// y ~ N(η, σ²). Its extra parameter is ln σ.
 #[derive(Clone, Copy, Debug)]
@@ -63,5 +63,13 @@ impl Likelihood for Linear {
 
     fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
         Normal::draw([0.0, at[0], at[1].exp()], rng)
+    }
+
+    fn third_derivative(&self, response: f64, reach: Reach<'_>) -> Option<f64> {
+        let ([low, high], derivatives) = reach.standardised(response, -1.0);
+        Some(super::reach::composed(
+            [high.max(-low), 1.0, 0.0],
+            derivatives,
+        ))
     }
 }

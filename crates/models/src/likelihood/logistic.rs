@@ -6,7 +6,7 @@ use autodiff::laws::Family;
 use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
-use super::{Binomial, EachRow, Likelihood, Terms, lanewise};
+use super::{Binomial, EachRow, Likelihood, Reach, Terms, lanewise};
 
 /// y ~ Bernoulli(1 / (1 + exp(-η))), for y of 0 or 1.
 ///
@@ -76,5 +76,9 @@ impl Likelihood for Logistic {
 
     fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
         BernoulliLogit::draw([0.0, at[0]], rng)
+    }
+
+    fn third_derivative(&self, _: f64, reach: Reach<'_>) -> Option<f64> {
+        Some(super::reach::logistic_bends(reach.range(0))[1] * reach.sds[0].powi(3))
     }
 }

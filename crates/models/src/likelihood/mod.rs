@@ -9,6 +9,7 @@ mod log_normal;
 mod logistic;
 mod ordinal;
 mod positive;
+mod reach;
 mod softmax;
 mod student;
 
@@ -24,6 +25,7 @@ pub use log_normal::LogNormal;
 pub use logistic::Logistic;
 pub use ordinal::Ordinal;
 pub use positive::{Gamma, LogLinear, Weibull};
+pub use reach::Reach;
 pub use softmax::Softmax;
 pub use student::StudentT;
 
@@ -128,6 +130,13 @@ pub trait Likelihood: Sync {
     /// closed form. Otherwise differences of the slopes are used.
     fn curvature(&self, response: f64, eta: f64) -> Option<f64> {
         let _ = (response, eta);
+        None
+    }
+
+    /// At least the size of the third derivative of [`row`](Self::row) along any straight path within `reach`, if that
+    /// can be proved. With it, a tall table can be [subsampled exactly](langevin::Subsampled).
+    fn third_derivative(&self, response: f64, reach: Reach<'_>) -> Option<f64> {
+        let _ = (response, reach);
         None
     }
 

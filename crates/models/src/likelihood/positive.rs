@@ -8,7 +8,8 @@ use autodiff::special::{HALF_LN_TAU, ln, ln_gamma};
 use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
-use super::{EachRow, Likelihood, LogNormal, lanewise};
+use super::reach::composed;
+use super::{EachRow, Likelihood, LogNormal, Reach, lanewise};
 
 /// The density of y is that of ln y over y. A censored row has a probability, and no such term.
 fn log_of_seen(response: f64) -> f64 {
@@ -63,6 +64,22 @@ impl Likelihood for Gamma {
     fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
         laws::Gamma::draw([1.0, at[1].exp(), (at[1] - at[0]).exp()], rng)
     }
+
+    fn third_derivative(&self, response: f64, reach: Reach<'_>) -> Option<f64> {
+        let (t, speed, rate) = (
+            reach.range(0).map(|eta| response.ln() - eta),
+            reach.sds[0],
+            reach.sds[1],
+        );
+        let most = |f: fn(f64) -> f64| f(t[0]).max(f(t[1]));
+        // k (eᵗ - 1 - t), by Leibniz's rule.
+        let misfit = rate.powi(3) * most(|t| t.exp_m1() - t)
+            + 3.0 * rate * rate * speed * most(|t| t.exp_m1().abs())
+            + (3.0 * rate + speed) * speed * speed * t[1].exp();
+        // The rest has the slope k (ψ(k) - ln k) in ln k. By Binet's formula that is a function within ¼ of -¾, smoothed
+        // by a density whose second derivative has an integral of size below 1.
+        Some(reach.range(1)[1].exp() * misfit + 0.25 * rate.powi(3))
+    }
 }
 
 /// P(Y > y) = exp(-(y / exp(η))ᵏ). The extra parameter is the logarithm of the shape k.
@@ -108,6 +125,12 @@ impl Likelihood for Weibull {
 
     fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
         laws::Weibull::draw([1.0, at[1].exp(), at[0].exp()], rng)
+    }
+
+    fn third_derivative(&self, response: f64, reach: Reach<'_>) -> Option<f64> {
+        let ([_, high], derivatives) = reach.standardised(response.abs().ln(), 1.0);
+        let hazard = high.exp();
+        Some(composed([hazard.max(1.0), hazard, hazard], derivatives))
     }
 }
 
@@ -176,5 +199,16 @@ impl Likelihood for LogLinear {
 
     fn draw(&self, at: &[f64], _: f64, rng: &mut Stream) -> f64 {
         laws::Lognormal::draw([1.0, at[0], at[1].exp()], rng)
+    }
+
+    fn third_derivative(&self, response: f64, reach: Reach<'_>) -> Option<f64> {
+        /// The normal hazard is below |z| + 1, its slope below 1, and its second derivative below this.
+        const MOST_BEND: f64 = 0.3;
+        let ([low, high], derivatives) = reach.standardised(response.abs().ln(), -1.0);
+        let censored = f64::from(response < 0.0);
+        Some(composed(
+            [high.max(-low) + censored, 1.0, censored * MOST_BEND],
+            derivatives,
+        ))
     }
 }

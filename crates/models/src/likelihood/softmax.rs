@@ -3,7 +3,7 @@
 use mc_core::Stream;
 use mc_core::simd::{Lanes, Simd};
 
-use super::{Likelihood, Terms};
+use super::{Likelihood, Reach, Terms};
 
 /// P(y = k) ∝ exp(ηₖ), for classes k = 0, 1, ... The first has η₀ = 0, and each of the others its own
 /// linear predictor.
@@ -90,5 +90,13 @@ impl Likelihood for Softmax {
             .enumerate()
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .map_or(0.0, |best| best.0 as f64)
+    }
+
+    fn third_derivative(&self, _: f64, reach: Reach<'_>) -> Option<f64> {
+        // It is the third central moment of the classes' speeds, which lie within the two largest sds of each other.
+        let [first, second] = (reach.sds.iter()).fold([0.0, 0.0], |[first, second], sd| {
+            [sd.max(first), sd.min(first).max(second)]
+        });
+        Some(super::reach::MOST_LOGISTIC_BEND * (first + second).powi(3))
     }
 }

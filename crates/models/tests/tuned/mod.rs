@@ -1,5 +1,6 @@
 //! The tuned models, against plain scalar versions.
 
+mod bounds;
 mod families;
 mod hidden_markov;
 mod logistic;

@@ -10,14 +10,12 @@ use rayon::prelude::*;
 
 use crate::error::list;
 
-/// Rows × terms × coefficients checked: a few tenths of a second. A larger model has only some checked,
+/// Rows × terms × coefficients that are measured in full: a few tenths of a second. Beyond it only the worst are,
 const MOST_WORK: usize = 1 << 30;
 /// but this many at least.
 const LEAST_CHECKED: usize = 8;
 /// The most that a right model may be blamed by chance.
 const FALSE_ALARMS: f64 = 1e-3;
-/// Rows scaled at a time.
-const CHUNK: usize = 256;
 /// The rows are summed in this many parts, whatever the number of threads.
 const PARTS: usize = 16;
 
@@ -48,46 +46,86 @@ pub(crate) struct Sandwich {
 }
 
 impl Sandwich {
-    /// Measures the coefficients of a model with one linear predictor, whose posterior about `mode` has the covariance
+    /// Measures the coefficients with a ratio above `least`, of a model with one linear predictor, whose posterior about `mode` has the covariance
     /// `root` `root`ᵀ. `residual` takes a row and its linear predictor.
     pub(crate) fn measure(
         model: &Glm,
         mode: &[f64],
         root: &Array2<f64>,
+        least: f64,
         residual: impl Fn(usize, f64) -> Residual + Sync,
     ) -> Vec<Self> {
         let (rows, size) = (model.rows(), model.coefficients());
-        let count = (MOST_WORK / (rows * size)).max(LEAST_CHECKED).min(size);
-        let places = Vec::from_iter((0..count).map(|k| k * size / count));
         let root = root.slice(s![..size, ..]);
         // For each coefficient, the whitened direction in which it changes.
-        let mut white = Array2::zeros((root.ncols(), count));
-        for (column, mut out) in root.columns().into_iter().zip(white.rows_mut()) {
-            out.assign(&Array1::from(model.raw_change(&column.to_vec())).select(Axis(0), &places));
+        let mut white = Array2::zeros((root.ncols(), size));
+        for (column, mut out) in root
+            .t()
+            .as_standard_layout()
+            .rows()
+            .into_iter()
+            .zip(white.rows_mut())
+        {
+            out.assign(&Array1::from(model.raw_change(&column.to_vec())));
         }
         white /= &white.pow2().sum_axis(Axis(0)).sqrt();
         let directions = root.dot(&white);
+        let cost = model.bulk_cost().unwrap_or(size);
+        let count = (rows * cost / (64 * size * size)).clamp(1, PARTS);
+        let part = |index: usize| Vec::from_iter(index * rows / count..(index + 1) * rows / count);
+        let residuals = |rows: &[usize]| {
+            let mut all = Vec::with_capacity(rows.len());
+            model.each_arguments(mode, rows, |k, at| {
+                all.push((
+                    model.observations().repeats(rows[k]),
+                    residual(rows[k], at[0]),
+                ))
+            });
+            all
+        };
 
-        let of_part = |part: usize| {
-            let (mut sums, mut buffer) = (vec![Self::default(); count], Vec::new());
-            let mut at = vec![0.0; 1 + mode.len() - size];
-            for rows in Vec::from_iter(part * rows / PARTS..(part + 1) * rows / PARTS).chunks(CHUNK)
-            {
-                let reaches = model.scaled_rows(rows).dot(&directions);
-                for (&row, reaches) in rows.iter().zip(reaches.outer_iter()) {
-                    model.arguments(mode, row, &mut buffer, &mut at);
-                    let own = residual(row, at[0]);
-                    let weight = model.observations().repeats(row);
-                    for (sum, reach) in sums.iter_mut().zip(reaches) {
-                        sum.add(weight, *reach, &own);
-                    }
-                }
-            }
+        // One matrix gives every coefficient's excess, and few have one that is worth a closer look.
+        let of_part = |index: usize| {
+            let rows = part(index);
+            let weights = Array1::from_iter(
+                residuals(&rows)
+                    .iter()
+                    .map(|(weight, own)| weight * own.excess),
+            );
+            model.scaled().gram(&rows, weights.view())
+        };
+        let grams: Vec<_> = (0..count).into_par_iter().map(of_part).collect();
+        let gram = grams
+            .into_iter()
+            .reduce(|sum, gram| sum + gram)
+            .unwrap_or_default();
+        let excesses = (gram.dot(&directions) * &directions).sum_axis(Axis(0));
+        let mut places = Vec::from_iter((0..size).filter(|&place| 1.0 + excesses[place] > least));
+        // Many rare levels are high by chance, and must not crowd out a coefficient that rests on many rows.
+        let most = (MOST_WORK / (rows * cost)).max(LEAST_CHECKED);
+        if places.is_empty() {
+            return Vec::new();
+        } else if model.design().sparse_width().is_none() {
+            places.sort_by(|&a, &b| excesses[b].total_cmp(&excesses[a]));
+            places.truncate(most);
+        }
+        let along = model
+            .scaled()
+            .along(directions.select(Axis(1), &places).t());
+        let of_part = |index: usize| {
+            let (rows, mut sums) = (part(index), vec![Self::default(); places.len()]);
+            let residuals = residuals(&rows);
+            along.each(&rows, |k, reaches| {
+                let (weight, own) = &residuals[k];
+                sums.iter_mut()
+                    .zip(reaches)
+                    .for_each(|(sum, reach)| sum.add(*weight, *reach, own));
+            });
             sums
         };
-        let parts: Vec<_> = (0..PARTS).into_par_iter().map(of_part).collect();
-        let total = |(k, place)| Self::total(place, count, parts.iter().map(move |part| &part[k]));
-        places.into_iter().enumerate().map(total).collect()
+        let parts: Vec<_> = (0..count).into_par_iter().map(of_part).collect();
+        let total = |(k, &place)| Self::total(place, size, parts.iter().map(move |part| &part[k]));
+        places.iter().enumerate().map(total).collect()
     }
 
     /// Measures the coefficient at `place`, one of `count`, from each row's weight, reach in sds, and residual.

@@ -25,7 +25,7 @@ pub(super) fn describe(model: &Glm, encoding: &Encoding, step: &Array1<f64>) -> 
     };
     let moving_rows = moving_rows(model, step);
     let columns = Vec::from_iter(model.scaling().columns());
-    let (mut named, mut buffer) = (Vec::new(), Vec::new());
+    let mut named = Vec::new();
     for (predictor, places) in encoding.layout() {
         let largest = places.clone().map(size).fold(0.0, f64::max);
         if largest <= least {
@@ -35,11 +35,11 @@ pub(super) fn describe(model: &Glm, encoding: &Encoding, step: &Array1<f64>) -> 
             let own = &columns[places.start - usize::from(encoding.intercept)..][..places.len()];
             let mut all_move = vec![true; levels.len()];
             for row in (0..model.rows()).filter(|&row| !moving_rows[row]) {
-                let values = model.design().row(row, &mut buffer);
-                all_move[own
-                    .iter()
-                    .position(|&column| values[column] != 0.0)
-                    .map_or(0, |k| k + 1)] = false;
+                let mut level = 0;
+                model.design().entries(row, |column, _| {
+                    level = own.binary_search(&column).map_or(level, |k| k + 1)
+                });
+                all_move[level] = false;
             }
             if all_move.contains(&true) && all_move.contains(&false) {
                 let separated = levels.iter().zip(all_move).filter(|level| level.1);
@@ -76,13 +76,10 @@ fn moving_rows(model: &Glm, step: &Array1<f64>) -> Vec<bool> {
     let step = step
         .to_shape((model.likelihood().predictors(), model.scaling().dimension()))
         .expect("there is a step for each coefficient");
-    let rows = Vec::from_iter(0..model.rows());
-    let moves = rows.chunks(256).flat_map(|rows| {
-        let changes = model.scaled_rows(rows).dot(&step.t());
-        changes.fold_axis(ndarray::Axis(1), 0.0, |most: &f64, change| {
-            most.max(change.abs())
-        })
-    });
+    let mut moving = vec![false; model.rows()];
     // Newton's step along the way out moves the rows nearest to the boundary by 1, and the others by more.
-    moves.map(|change| change > MOVING).collect()
+    (model.scaled().along(step.view())).each(&Vec::from_iter(0..model.rows()), |row, changes| {
+        moving[row] = changes.iter().any(|change| change.abs() > MOVING);
+    });
+    moving
 }

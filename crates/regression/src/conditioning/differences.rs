@@ -5,7 +5,7 @@
 //! sample of the rows finds it.
 
 use mcmc::linalg::Cholesky;
-use models::{Design, Difference, Observations};
+use models::{Design, Difference, Observations, Scaling};
 use ndarray::{Array1, Array2, ArrayView1, Axis, aview1, s};
 
 use super::{Columns, Survey};
@@ -65,7 +65,9 @@ pub(super) fn find(
     rows.sort_unstable();
     rows.dedup();
     // With so few rows, columns depend on each other whatever they are.
-    if rows.len() <= first + columns.used.len() {
+    if rows.len() <= first + columns.used.len()
+        || !may_depend(columns, survey, intercept, observations, &rows)
+    {
         return Ok(Vec::new());
     }
     let sweep = |rows: &[usize]| Sweep::new(columns, survey, first, observations, rows).run();
@@ -91,6 +93,46 @@ pub(super) fn find(
     }
     rows.extend(worst.into_iter().map(|worst| worst.1));
     Ok(sweep(&rows)?.near)
+}
+
+/// Whether the others nearly give any number in `rows`. This costs no more than the design's entries do.
+fn may_depend(
+    columns: &Columns,
+    survey: &Survey,
+    intercept: bool,
+    observations: &Observations,
+    rows: &[usize],
+) -> bool {
+    let terms = columns
+        .used
+        .iter()
+        .copied()
+        .zip(columns.summaries.iter().copied());
+    let (scaling, first) = (
+        Scaling::standardizing(terms, intercept),
+        usize::from(intercept),
+    );
+    let weights = Array1::from_iter(rows.iter().map(|&row| observations.weight(row)));
+    let gram = columns.design.scaled(&scaling).gram(rows, weights.view());
+    let order = survey.numbers_last(first, columns.used.len());
+    let factor = Cholesky::semidefinite(
+        gram.select(Axis(0), &order).select(Axis(1), &order).view(),
+        2.0 * WEAK,
+    );
+    factor
+        .dependent()
+        .any(|j| j + survey.numbers.len() >= order.len())
+}
+
+impl Survey {
+    /// The places of so many `terms` after `first` ones for the intercept, with the numbers last.
+    fn numbers_last(&self, first: usize, terms: usize) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..first + terms);
+        order.sort_by_key(|&place| {
+            place >= first && self.numbers.binary_search(&(place - first)).is_ok()
+        });
+        order
+    }
 }
 
 #[derive(Default)]
@@ -126,10 +168,7 @@ impl<'a> Sweep<'a> {
         rows: &'a [usize],
     ) -> Self {
         let size = first + columns.used.len();
-        let mut order = Vec::from_iter(0..size);
-        order.sort_by_key(|&place| {
-            place >= first && survey.numbers.binary_search(&(place - first)).is_ok()
-        });
+        let order = survey.numbers_last(first, columns.used.len());
         let mut roots = Array1::from_iter(rows.iter().map(|&row| observations.weight(row).sqrt()));
         roots /= norm(&roots);
         let mut values = vec![vec![1.0; rows.len()]; first];

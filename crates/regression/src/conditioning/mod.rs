@@ -35,17 +35,13 @@ impl Columns {
 
     /// The values of each of `terms` in `rows`.
     fn gather(&self, terms: &[usize], rows: &[usize]) -> Vec<Vec<f64>> {
-        let (mut gathered, mut buffer) = (
-            vec![Vec::with_capacity(rows.len()); terms.len()],
-            Vec::new(),
-        );
-        for &row in rows {
-            let values = self.design.row(row, &mut buffer);
-            for (column, &term) in gathered.iter_mut().zip(terms) {
-                column.push(values[self.used[term]]);
-            }
-        }
-        gathered
+        let column = |&term: &usize| {
+            Vec::from_iter(
+                rows.iter()
+                    .map(|&row| self.design.cell(row, self.used[term])),
+            )
+        };
+        terms.iter().map(column).collect()
     }
 
     /// Where the bulk of each of `terms` lies.

@@ -55,11 +55,9 @@ pub(super) fn find(columns: &Columns, numbers: &[usize], bulks: &[Bulk]) -> Vec<
     if candidates.is_empty() {
         return Vec::new();
     }
-    let mut buffer = Vec::new();
     for row in (0..columns.design.rows()).rev() {
-        let values = columns.design.row(row, &mut buffer);
         for (stray, centre, alone) in &mut candidates {
-            let value = values[columns.used[stray.term]];
+            let value = columns.design.cell(row, columns.used[stray.term]);
             if value == stray.value {
                 (stray.row, stray.count) = (row, stray.count + 1);
             } else {
@@ -112,15 +110,13 @@ pub(crate) fn confirm_two_values(design: &Design, used: &[usize], summaries: &mu
             && (summary.least, summary.most) != (0.0, 1.0)
     };
     let mut doubtful = Vec::from_iter(used.iter().copied().filter(|&j| is_doubtful(&summaries[j])));
-    let mut buffer = Vec::new();
     for row in 0..design.rows() {
         if doubtful.is_empty() {
             break;
         }
-        let values = design.row(row, &mut buffer);
         doubtful.retain(|&j| {
-            let summary = &mut summaries[j];
-            summary.two_valued = values[j] == summary.least || values[j] == summary.most;
+            let (summary, value) = (&mut summaries[j], design.cell(row, j));
+            summary.two_valued = value == summary.least || value == summary.most;
             summary.two_valued
         });
     }

@@ -96,18 +96,15 @@ impl Dispersion {
         mode: &[f64],
         root: &Array2<f64>,
     ) -> Option<Problem> {
-        let (observations, mut buffer) = (model.observations(), Vec::new());
-        let etas = (0..observations.responses.len()).map(|row| {
-            let mut eta = [0.0];
-            model.arguments(mode, row, &mut buffer, &mut eta);
-            eta[0]
-        });
-        let excess = self.measure(observations, etas, mode.len());
+        let observations = model.observations();
+        let (rows, mut etas) = (Vec::from_iter(0..observations.responses.len()), Vec::new());
+        model.each_arguments(mode, &rows, |_, at| etas.push(at[0]));
+        let excess = self.measure(observations, etas.into_iter(), mode.len());
         if let Some(problem) = self.judge(&excess) {
             return Some(problem);
         }
         // Pearson's dispersion counts all rows alike, but a coefficient rests on those with large means.
-        let mut failed = Sandwich::measure(model, mode, root, |row, eta| {
+        let mut failed = Sandwich::measure(model, mode, root, HARMLESS, |row, eta| {
             let own = (self.of_row)(observations.responses[row], eta, observations.trials(row));
             Residual {
                 information: own.variance,

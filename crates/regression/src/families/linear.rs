@@ -86,7 +86,7 @@ pub(super) fn check_noise(
     root: &Array2<f64>,
 ) -> Option<Problem> {
     let information = (-2.0 * mode[model.coefficients()]).exp();
-    let failed = Sandwich::measure(model, mode, root, |row, mean| {
+    let failed = Sandwich::measure(model, mode, root, TOLERATED, |row, mean| {
         let response = model
             .likelihood()
             .as_normal(model.observations().responses[row]);

@@ -6,7 +6,7 @@
 
 use mcmc::linalg::Cholesky;
 use models::{Basis, Glm};
-use ndarray::{Array1, Array2, Axis, linalg::general_mat_mul, s};
+use ndarray::{Array1, Array2, Axis, s};
 
 use super::sample::Sample;
 use crate::checks::DEPENDENT;
@@ -17,8 +17,6 @@ const CLIP: f64 = 3.0;
 const SD_OVER_MAD: f64 = 1.4826;
 /// With more numbers than this, mixing them would cost as much as a pass over the rows.
 const MOST_MIXED: usize = 1000;
-/// Rows scaled at a time.
-const CHUNK: usize = 256;
 
 /// The median of values that each have a weight.
 fn median(mut pairs: Vec<(f64, f64)>) -> Option<f64> {
@@ -73,15 +71,18 @@ pub(super) fn orthogonalise(
         .iter()
         .map(|&row| model.observations().weight(row))
         .collect();
-    let mut columns = vec![Vec::with_capacity(rows.len()); numbers.len()];
     // Scaled rows are in the response's unit, and the prior's sd is in that unit already.
-    let scaled = |rows: &[usize]| model.scaled_rows(rows) / model.scaling().unit();
-    for chunk in rows.chunks(CHUNK).map(scaled) {
-        columns
-            .iter_mut()
-            .zip(numbers)
-            .for_each(|(values, &place)| values.extend(chunk.column(place)));
-    }
+    let unit = model.scaling().unit();
+    let column = |&place: &usize| {
+        Vec::from_iter(
+            model
+                .scaled()
+                .column(place, rows)
+                .into_iter()
+                .map(|value| value / unit),
+        )
+    };
+    let columns = Vec::from_iter(numbers.iter().map(column));
     let bulks: Vec<Bulk> = columns
         .iter()
         .map(|values| Bulk::of(values, &own_weights, intercept))
@@ -106,21 +107,14 @@ pub(super) fn orthogonalise(
         .filter(|place| numbers.binary_search(place).is_err())
         .collect();
     let (order, split) = ([&others, numbers].concat(), others.len());
-    let centres = Array1::from_iter(
-        others
+    let centred = model.scaling().recentred(
+        numbers
             .iter()
-            .map(|_| 0.0)
-            .chain(bulks.iter().map(|bulk| bulk.centre)),
+            .copied()
+            .zip(bulks.iter().map(|bulk| bulk.centre)),
     );
-    let mut gram = Array2::zeros((terms, terms));
-    for (rows, weights) in rows
-        .chunks(CHUNK)
-        .zip(weights.axis_chunks_iter(Axis(0), CHUNK))
-    {
-        let centred =
-            (scaled(rows).select(Axis(1), &order) - &centres) * weights.sqrt().insert_axis(Axis(1));
-        general_mat_mul(1.0, &centred.t(), &centred, 1.0, &mut gram);
-    }
+    let gram = model.design().scaled(&centred).gram(rows, weights.view()) / (unit * unit);
+    let gram = gram.select(Axis(0), &order).select(Axis(1), &order);
     let whole = Cholesky::semidefinite(gram.view(), DEPENDENT);
     let of_others = Cholesky::semidefinite(gram.slice(s![..split, ..split]), DEPENDENT);
     let lower = whole.lower().slice(s![split.., split..]);

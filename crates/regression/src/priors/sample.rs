@@ -30,19 +30,32 @@ impl Sample {
         let mut buffer = Vec::new();
         // Any value of a rare column is almost surely the usual one.
         let usual = design.row(rows[count / 2], &mut buffer).to_vec();
-        let mut wanted: Vec<(usize, usize)> = (columns.iter().zip(summaries))
-            .filter(|(_, summary)| count < all && summary.least < summary.most)
-            .map(|(&column, _)| (column, RARE_ROWS))
-            .collect();
+        // The rows that each column still wants. Only one that is usually not 0 can be unusual where it has no entry.
+        let mut missing = vec![0; design.columns()];
+        for (&column, summary) in columns.iter().zip(summaries) {
+            missing[column] = RARE_ROWS * usize::from(count < all && summary.least < summary.most);
+        }
+        let mut usually_set =
+            Vec::from_iter((0..usual.len()).filter(|&j| missing[j] > 0 && usual[j] != 0.0));
+        let mut wanted: usize = missing.iter().sum();
         let mut take = |row: usize| {
-            let (values, mut taken) = (design.row(row, &mut buffer), false);
-            wanted.retain_mut(|(column, missing)| {
-                let unusual = values[*column] != usual[*column];
-                taken |= unusual;
-                *missing -= usize::from(unusual);
-                *missing > 0
+            let before = wanted;
+            let mut note = |missing: &mut usize| {
+                wanted -= usize::from(*missing > 0);
+                *missing = missing.saturating_sub(1);
+            };
+            design.entries(row, |column, _| {
+                if usual[column] == 0.0 {
+                    note(&mut missing[column]);
+                }
             });
-            (taken, wanted.is_empty())
+            usually_set.retain(|&column| {
+                if design.cell(row, column) != usual[column] {
+                    note(&mut missing[column]);
+                }
+                missing[column] > 0
+            });
+            (wanted < before, wanted == 0)
         };
         let mut enough = rows.iter().any(|&row| take(row).1);
         for row in 0..all {
@@ -71,12 +84,16 @@ impl Sample {
         );
         let mut set_in: Vec<(usize, Vec<usize>)> =
             indicators.map(|place| (place, Vec::new())).collect();
-        let mut buffer = Vec::new();
+        let mut owners = vec![None; model.design().columns()];
+        for (owner, (place, _)) in set_in.iter().enumerate() {
+            owners[columns[place - first]] = Some(owner);
+        }
         for (index, &row) in self.rows.iter().enumerate() {
-            let values = model.design().row(row, &mut buffer);
-            for (place, rows) in &mut set_in {
-                rows.extend((values[columns[*place - first]] != 0.0).then_some(index));
-            }
+            model.design().entries(row, |column, _| {
+                if let Some(owner) = owners[column] {
+                    set_in[owner].1.push(index);
+                }
+            });
         }
         // Each run with the rows of the even sample that it covers and the pairs of those in different columns, and for
         // each row the last run that covered it.

@@ -136,9 +136,9 @@ fn bad_tables_are_refused_with_the_cause() {
         ("y,x\n3,0\n3,1\n", &linear, &["same in every row"]),
         ("y,sigma\n1,0\n5,1\n2,3\n", &linear, &["named \"sigma\""]),
         (
-            &table(2200, |i| format!("{},t{}\n", i % 2, i / 2)),
+            &table(8200, |i| format!("{},t{}\n", i % 2, i / 2)),
             &logistic(),
-            &["\"x\"", "1000 levels"],
+            &["\"x\"", "4000 levels"],
         ),
         (
             &table(50, |i| format!("{},t{i}\n", i % 2)),

@@ -188,6 +188,18 @@ fn a_mean_has_its_monte_carlo_error_or_is_withheld() {
     );
     assert!((narrow.mean - 0.005_f64.exp()).abs() < 4.0 * error);
     assert!(wide.mean.is_nan() && wide.mcse.is_none(), "{wide:?}");
+    // An RMSE would rest on that mean.
+    let metric = |text| {
+        model
+            .encoding()
+            .score(&draws, &table(text), false)
+            .unwrap()
+            .metric
+    };
+    assert_eq!(
+        [metric("y,x\n1,0.1\n"), metric("y,x\n1,0.1\n1,5\n")],
+        [regression::Loss::Rmse, regression::Loss::LogLoss]
+    );
     assert!((wide.interval[1].ln() / 5.0 - normal_quantile(0.95)).abs() < 0.15);
     let stored = serde_json::to_string(&wide).unwrap();
     assert!(

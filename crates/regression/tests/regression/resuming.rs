@@ -39,7 +39,7 @@ fn model(seed: u64) -> Regression {
 fn every_sampler_resumes_after_every_round_and_repeats_none() {
     use Sampler::*;
     let (model, other) = (model(1), model(2));
-    for sampler in [Auto, Mala, Rwm, Sg, Sgld, Sghmc, Sgnht] {
+    for sampler in [Auto, Subsampled, Mala, Rwm, Sg, Sgld, Sghmc, Sgnht] {
         let (options, mut stopper, mut rounds) = (
             FitOptions {
                 sampler,

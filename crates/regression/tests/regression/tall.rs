@@ -1,15 +1,29 @@
 //! Tall tables in which one row shapes the posterior.
 
+use inference::Subject;
 use mc_core::Stream;
 use mc_core::special::logistic;
 use ndarray::{Array2, s};
-use regression::{Family, Fit, FitOptions, Sampler, Spec};
+use regression::{Family, Fit, FitOptions, Regression, Sampler, Spec};
 
 use crate::from_matrix;
 use crate::priors::maximum_likelihood;
 
 /// NUTS takes 15,000 gradients or more on such a table.
 const NUTS_ROWS: u64 = 15_000 * 60_000;
+
+/// A regression that does not know its rows' bounds, as a user's own model may not.
+struct Unbounded<'a>(&'a Regression);
+
+impl Subject for Unbounded<'_> {
+    fn potential(&self) -> &dyn mc_core::Potential {
+        self.0.potential()
+    }
+
+    fn mode(&self) -> Option<&langevin::Laplace> {
+        self.0.mode()
+    }
+}
 
 /// Logistic rows whose first predictor is drawn by `first`, and has no effect.
 fn rows(seed: u64, first: fn(&mut Stream) -> f64) -> Array2<f64> {
@@ -82,13 +96,38 @@ fn minibatches_answer_for_a_miskeyed_row_or_say_that_they_cannot() {
 }
 
 #[test]
-fn the_default_fit_of_a_miskeyed_table_is_clean_right_and_soon_done() {
-    let mut exact_runs = 0;
+fn the_default_fit_of_a_miskeyed_table_is_subsampled_and_right() {
     for seed in 0..6 {
-        let (values, exact) = miskeyed(seed, [99_999.0, 9999.0][seed as usize % 2]);
+        let (values, [mean, sd]) = miskeyed(seed, [99_999.0, 9999.0, 999.0][seed as usize % 3]);
         let fit = from_matrix(values, &Spec::new(Family::Logistic, "y"))
             .fit(&FitOptions::new(seed))
             .unwrap();
+        assert!(
+            fit.sampler == Sampler::Subsampled
+                && fit.summary.verdict.ok
+                && fit.rows_visited < NUTS_ROWS / 100,
+            "{} rows: {fit}",
+            fit.rows_visited
+        );
+        let row = &fit.summary.parameters[1];
+        assert!(
+            (row.mean.unwrap() - mean).abs() < 4.0 * row.mcse_mean.unwrap(),
+            "not {mean}: {fit}"
+        );
+        assert!(
+            (row.sd.unwrap() - sd).abs() < 4.0 * row.mcse_sd.unwrap(),
+            "not {sd}: {fit}"
+        );
+    }
+}
+
+#[test]
+fn without_bounds_the_default_fit_of_a_miskeyed_table_is_clean_right_and_soon_done() {
+    let mut exact_runs = 0;
+    for seed in 0..6 {
+        let (values, exact) = miskeyed(seed, [99_999.0, 9999.0][seed as usize % 2]);
+        let model = from_matrix(values, &Spec::new(Family::Logistic, "y"));
+        let fit = inference::fit(&Unbounded(&model), FitOptions::new(seed)).unwrap();
         assert!(
             fit.summary.verdict.ok && fit.rows_visited < NUTS_ROWS / 2,
             "{} rows: {fit}",
@@ -98,6 +137,36 @@ fn the_default_fit_of_a_miskeyed_table_is_clean_right_and_soon_done() {
         exact_runs += usize::from(matches!(fit.sampler, Sampler::Nuts | Sampler::Slice));
     }
     assert!(exact_runs > 0);
+}
+
+#[test]
+fn a_short_table_with_a_wall_is_fitted_by_slices() {
+    let mut values = rows(1, |rng| 45.0 + 12.0 * rng.normal()).slice_move(s![..500, ..5]);
+    values[[0, 1]] = 999_999.0;
+    let fit = from_matrix(values, &Spec::new(Family::Logistic, "y"))
+        .fit(&FitOptions::new(1))
+        .unwrap();
+    assert!(
+        fit.sampler == Sampler::Subsampled && fit.summary.verdict.ok,
+        "{fit}"
+    );
+}
+
+#[test]
+fn subsampling_gives_the_same_bits_on_any_number_of_threads() {
+    let [one, two] = [1, 2].map(|threads| {
+        let fit = || {
+            from_matrix(miskeyed(1, 9999.0).0, &Spec::new(Family::Logistic, "y"))
+                .fit(&FitOptions::new(1))
+        };
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap()
+            .install(fit)
+            .unwrap()
+    });
+    assert!(one.sampler == Sampler::Subsampled && one.draws == two.draws);
 }
 
 #[test]
