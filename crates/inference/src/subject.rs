@@ -186,7 +186,7 @@ impl<T: LogDensity + Sync> Subject for WithoutGradient<'_, T> {
 pub(crate) enum Identity {
     /// The model's own hash, in hexadecimal, as many readers of JSON round large numbers.
     Fingerprint(String),
-    /// What it is called, and its log density at fixed points.
+    /// What it is called, and its log density, prior and recorded quantities at fixed points.
     Probed {
         names: Vec<String>,
         rows: usize,
@@ -209,20 +209,36 @@ impl Identity {
             return Self::hashed(fingerprint);
         }
         let (potential, mut rng) = (model.potential(), Stream::new(0, 0));
+        let names = potential.names();
         let probe = |_| {
             let theta: Vec<f64> = (0..potential.dimension())
                 .map(|_| rng.uniform() - 0.5)
                 .collect();
-            let mut gradient = theta.clone();
-            let value = Posterior(potential).evaluate(&theta, &mut gradient);
+            let (mut whole, mut of_prior) = (theta.clone(), vec![0.0; theta.len()]);
+            let mut recorded = vec![0.0; names.len()];
+            potential.record(&theta, &mut recorded);
             // A model may give only gradients, or only values.
-            let size: f64 = gradient.iter().map(|slope| slope.abs()).sum();
-            [value, size].map(|number| if number.is_finite() { number } else { 0.0 })
+            let finite = |number: f64| if number.is_finite() { number } else { 0.0 };
+            // In a sum of logarithms, a huge term hides no change in a small one.
+            let digest = |numbers: &[f64]| {
+                numbers
+                    .iter()
+                    .map(|number| finite(number.abs().ln()))
+                    .sum::<f64>()
+            };
+            [
+                finite(Posterior(potential).evaluate(&theta, &mut whole)),
+                finite(potential.add_prior(&theta, &mut of_prior)),
+                digest(&whole),
+                digest(&of_prior),
+                digest(&recorded),
+                recorded.iter().map(|number| finite(number.tanh())).sum(),
+            ]
         };
         Self::Probed {
-            names: potential.names(),
-            rows: potential.rows(),
             values: (0..PROBES).flat_map(probe).collect(),
+            names,
+            rows: potential.rows(),
         }
     }
 

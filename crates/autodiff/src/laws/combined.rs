@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use mc_core::simd::{Lanes, Simd};
 use mc_core::{Stream, with_scratch};
 
-use super::{Fault, Law, Support, draw_index, is_simplex, visit_value};
-use crate::kernel::{Kernel, Terms, apply, contribute};
+use super::{Fault, Law, Masses, Support, draw_index, is_simplex, visit_value};
+use crate::kernel::{Kernel, Terms, apply, contribute, kernel};
 use crate::{Array, Dual, Value, special};
 
 /// The draws that are tried for one that is in order.
@@ -151,16 +151,44 @@ impl<A, B> Pair<A, B> {
 }
 
 impl<A: Law, B: Law> Pair<A, B> {
+    /// Each law's log chances of single points, unless both are discrete or both continuous.
+    fn unlike_masses(&self, at: Value) -> Option<[Value; 2]> {
+        let logs = |law: &dyn Law, masses| match masses {
+            Masses::None => f64::NEG_INFINITY.into(),
+            Masses::All => law.terms(at),
+            Masses::Some(logs) => logs,
+        };
+        match (self.usual.masses(at), self.other.masses(at)) {
+            (Masses::None, Masses::None) | (Masses::All, Masses::All) => None,
+            (usual, other) => Some([logs(&self.usual, usual), logs(&self.other, other)]),
+        }
+    }
+
+    fn weighted(&self, [usual, other]: [Value; 2]) -> [Value; 4] {
+        [usual, (self.chance * -1.0).ln_1p(), other, self.chance.ln()]
+    }
+
     /// Each law's log densities, and the logarithm of its weight.
     fn parts(&self, at: Value) -> [Value; 4] {
-        [
-            self.usual.terms(at),
-            (self.chance * -1.0).ln_1p(),
-            self.other.terms(at),
-            self.chance.ln(),
-        ]
+        let terms = [self.usual.terms(at), self.other.terms(at)];
+        self.weighted(match self.unlike_masses(at) {
+            None => terms,
+            Some(masses) => {
+                [0, 1].map(|own| apply(BesideMass, [terms[own], masses[own], masses[1 - own]]))
+            }
+        })
     }
 }
+
+kernel!(
+    /// A law's term, or only its own mass where the other law has some.
+    BesideMass[3],
+    |[term, own, other]| {
+        let (zero, one) = (term.constant(0.0), term.constant(1.0));
+        let slopes = [other.if_below(f64::MIN, one, zero), other.if_below(f64::MIN, zero, one), zero];
+        (other.if_below(f64::MIN, term, own), slopes)
+    }
+);
 
 /// ln(exp(a + b) + exp(c + d)).
 #[derive(Clone, Copy)]
@@ -203,6 +231,13 @@ impl<A: Law, B: Law> Law for Pair<A, B> {
         contribute(Blend, self.parts(at).each_ref(), weight)
     }
 
+    fn masses(&self, at: Value) -> Masses {
+        match self.unlike_masses(at) {
+            Some(masses) => Masses::Some(apply(Blend, self.weighted(masses))),
+            None => self.usual.masses(at),
+        }
+    }
+
     fn support(&self) -> Support {
         union(self.usual.support(), self.other.support())
     }
@@ -235,7 +270,7 @@ impl<A: Law, B: Law> Law for Pair<A, B> {
 }
 
 /// What [`Univariate::ordered`](super::Univariate::ordered) makes. Its constant is right if all elements have the same
-/// arguments, and is otherwise left out.
+/// arguments. Otherwise it is left out, and so they may not depend on parameters.
 #[derive(Clone, Copy, Debug)]
 pub struct Ordered<L> {
     law: L,
@@ -243,7 +278,10 @@ pub struct Ordered<L> {
 }
 
 impl<L> Ordered<L> {
-    pub(super) fn new(law: L, alike: bool) -> Self {
+    pub(super) fn new(law: L, alike: bool, is_fixed: bool) -> Self {
+        if !(alike || is_fixed) {
+            crate::note_mistake("`ordered` has no constant for elements whose laws differ and depend on parameters; declare the gaps instead".to_owned());
+        }
         Self { law, alike }
     }
 }

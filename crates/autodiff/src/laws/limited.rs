@@ -2,6 +2,9 @@
 
 use mc_core::Stream;
 
+use super::Masses;
+use crate::kernel::{apply, kernel};
+
 use super::univariate::{Family, Univariate, outside};
 use super::{Fault, Law, Ordered, Support, visit_value};
 use crate::{Array, Dual, Value, kernel};
@@ -47,7 +50,8 @@ impl<F: Family<N>, const N: usize> Univariate<F, N> {
 impl<F: Family<N>, const N: usize> Truncated<F, N> {
     /// The law of a vector of such numbers, given that they increase.
     pub fn ordered(self) -> Ordered<Self> {
-        Ordered::new(self, !self.0.varies())
+        let is_fixed = self.0.law.is_fixed() && self.0.bounds.iter().all(Value::is_constant);
+        Ordered::new(self, !self.0.varies(), is_fixed)
     }
 }
 
@@ -195,6 +199,17 @@ impl<F: Family<N>, const N: usize> Law for Truncated<F, N> {
     }
 }
 
+kernel!(
+    /// A term where its observation lies on a bound, and -∞ elsewhere.
+    AtBounds[4],
+    |[term, x, low, high]| {
+        let (zero, nothing) = (x.constant(0.0), x.constant(f64::NEG_INFINITY));
+        let on = |bound: mc_core::simd::Lanes<_>, otherwise| (x - bound).abs().if_below(f64::MIN_POSITIVE, x.constant(1.0), otherwise);
+        let is_on = on(low, on(high, zero));
+        (is_on.if_below(0.5, nothing, term), [is_on, zero, zero, zero])
+    }
+);
+
 impl<F: Family<N>, const N: usize> Law for Censored<F, N> {
     fn terms(&self, at: Value) -> Value {
         self.0.each(at, |index, x, [low, high], plain| match x {
@@ -207,6 +222,14 @@ impl<F: Family<N>, const N: usize> Law for Censored<F, N> {
 
     fn support(&self) -> Support {
         Support::Discrete
+    }
+
+    fn masses(&self, at: Value) -> Masses {
+        if self.0.law.is_discrete() {
+            return Masses::All;
+        }
+        let [low, high] = self.0.bounds;
+        Masses::Some(apply(AtBounds, [self.terms(at), at, low, high]))
     }
 
     fn draw(&self, rng: &mut Stream, out: &mut [f64]) {

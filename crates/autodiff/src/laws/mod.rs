@@ -81,6 +81,17 @@ pub enum Placement {
 /// Why an observation has no density: its place, counted from 0, and a sentence.
 pub type Fault = (usize, String);
 
+/// What a law puts on single points. In a mixture, any chance of a point outweighs a density there.
+#[derive(Clone, Copy, Debug)]
+pub enum Masses {
+    /// It has a density throughout.
+    None,
+    /// It is discrete.
+    All,
+    /// It has both. These are the log chances of the observations, and -∞ where there is only a density.
+    Some(Value),
+}
+
 /// A probability law for independent observations, each of [`width`](Self::width) numbers.
 pub trait Law {
     /// The log density of each observation in `at`.
@@ -97,6 +108,14 @@ pub trait Law {
 
     /// The first argument that is out of range, or observation that is outside the support.
     fn fault(&self, at: Value) -> Option<Fault>;
+
+    /// Which of the [`terms`](Self::terms) are chances of single points, and not densities.
+    fn masses(&self, _at: Value) -> Masses {
+        match self.support() {
+            Support::Discrete => Masses::All,
+            _ => Masses::None,
+        }
+    }
 
     /// The sum of the [`terms`](Self::terms).
     fn total(&self, at: Value) -> Dual {

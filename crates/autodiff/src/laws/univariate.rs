@@ -203,7 +203,11 @@ impl<F: Family<N>, const N: usize> Univariate<F, N> {
 
     /// The law of a vector of such numbers, given that they increase.
     pub fn ordered(self) -> Ordered<Self> {
-        Ordered::new(self, self.length().is_none())
+        Ordered::new(self, self.length().is_none(), self.is_fixed())
+    }
+
+    pub(super) fn is_fixed(&self) -> bool {
+        self.arguments.iter().all(Value::is_constant)
     }
 }
 

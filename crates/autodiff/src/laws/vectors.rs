@@ -127,6 +127,21 @@ pub struct MultiNormal {
 }
 
 impl MultiNormal {
+    /// The mean of each of `count` numbers.
+    fn means(&self, count: usize) -> Value {
+        let width = self.width();
+        if let Some(length) = self
+            .mean
+            .length()
+            .filter(|length| ![1, width, count].contains(length))
+        {
+            crate::note_mistake(format!(
+                "the mean of `multi_normal` has {length} numbers, but needs {width} for all rows or for each"
+            ));
+        }
+        self.mean.repeated(count)
+    }
+
     fn factor(&self) -> Grid {
         if self.factored {
             self.matrix
@@ -162,10 +177,7 @@ kernel!(TimesPlus[3], slopes [Argument(1), Argument(0), Constant(1.0)], |[a, b, 
 impl Law for MultiNormal {
     fn terms(&self, at: Value) -> Value {
         let (size, at) = (self.width(), at.spread(1));
-        let (residuals, constant) = (
-            at - self.mean.repeated(at.len()),
-            -HALF_LN_TAU * size as f64,
-        );
+        let (residuals, constant) = (at - self.means(at.len()), -HALF_LN_TAU * size as f64);
         if !self.factored && residuals.len() == size {
             return crate::array([self.matrix.normal_form(residuals) + constant]).into();
         }
@@ -183,7 +195,7 @@ impl Law for MultiNormal {
         let noise = Grid::new(&*out, self.width())
             .times_transposed(self.factor())
             .entries();
-        (noise + self.mean.repeated(out.len())).write(out);
+        (noise + self.means(out.len())).write(out);
     }
 
     fn arrays(&mut self, visit: &mut dyn FnMut(&mut Array)) {

@@ -220,7 +220,9 @@ pub(crate) fn read_tape<R>(work: impl FnOnce(&Tape) -> R) -> R {
 
 #[cold]
 pub(crate) fn used_on_another_thread() -> ! {
-    panic!("a Dual or an Array was used on another thread than the one that made it")
+    panic!(
+        "a Dual, an Array or a Grid was used on another thread than the one that made it; make it inside the closure, from plain numbers"
+    )
 }
 
 #[cold]

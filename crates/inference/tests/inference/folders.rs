@@ -192,3 +192,32 @@ fn two_ranks_give_the_fit_of_one() {
         assert_eq!(Fit::open(place.path()).unwrap().summary, alone.summary);
     }
 }
+
+#[test]
+fn huge_data_hide_no_change_in_the_prior_or_in_what_is_recorded() {
+    use inference::laws::{lognormal, normal};
+    let folder = tempfile::tempdir().unwrap();
+    let fit = |prior_sd: f64, unit: f64| {
+        let mut model = inference::Model::builder();
+        let (mu, sd) = (
+            model.scalar("mu", normal(0.0, prior_sd)),
+            model.scalar("sd", lognormal(10.0, 2.0)),
+        );
+        model.transformed("price", 1, move |x| mcmc::array([x[mu] * unit]));
+        model.observe(
+            "y",
+            Vec::from_iter((0..200).map(|row| 5e6 + 1e5 * f64::from(row % 7))),
+            move |x, _| normal(x[mu], x[sd]),
+        );
+        let options = Options {
+            draws: Some(20),
+            ..Options::new(1)
+        };
+        inference::fit(
+            &model.build().unwrap(),
+            options.out(folder.path().join("run")),
+        )
+    };
+    assert!(fit(1e7, 1.0).is_ok() && fit(1e7, 1.0).is_ok());
+    assert!(fit(1e5, 1.0).is_err() && fit(1e7, 100.0).is_err());
+}

@@ -88,7 +88,9 @@ impl<S: Simd> Lanes<S> {
     /// The absolute value.
     #[inline(always)]
     pub fn abs(self) -> Self {
-        self.with(self.simd.abs_f64s(self.raw))
+        // The library's own form calls a function that is not always inlined.
+        let all_but_sign = self.constant(f64::from_bits(u64::MAX >> 1));
+        self.with(self.simd.and_f64s(self.raw, all_but_sign.raw))
     }
 
     /// 1 / self.

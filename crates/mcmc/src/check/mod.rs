@@ -140,11 +140,17 @@ fn slope(mut f: impl FnMut(f64) -> f64, x: f64) -> Option<(f64, f64)> {
         }
         recent = [recent[1], recent[2], (above - below) / (right - left)];
         let rounding = 8.0 * f64::EPSILON * (1.0 + centre.abs()) * GROWTH / step;
-        let error = (recent[0] - recent[1]).abs() + (recent[1] - recent[2]).abs() + rounding;
+        let change = (above - centre).abs().max((below - centre).abs());
+        // A huge term elsewhere forces steps beyond the bulk, where two straight tails can agree on any slope.
+        let bend = if change > 100.0 {
+            (above + below - 2.0 * centre).abs() / step
+        } else {
+            0.0
+        };
+        let error = (recent[0] - recent[1]).abs() + (recent[1] - recent[2]).abs() + rounding + bend;
         if error.is_finite() && best.is_none_or(|(_, least)| error < least) {
             best = Some((recent[1], error));
         }
-        let change = (above - centre).abs().max((below - centre).abs());
         let settled = error < 0.01 * TOLERANCE * recent[1].abs();
         if settled || best.is_some() && change > 1.0 + 1e-6 * centre.abs() {
             break;

@@ -6,6 +6,8 @@ use autodiff::{Array, Dual, Value};
 use super::{Block, Datum, Declared, Observation, Prior, Subset, Transformed, survey};
 use crate::{Constraint, Model, ParameterError, Parameters, Scalar, Vector};
 
+pub(super) const MOVING_BOUNDS: &str = "the bounds of its prior are not the same two numbers throughout; declare a share from 0 to 1, and stretch that";
+
 /// Why a model cannot be built or simulated.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -262,9 +264,7 @@ pub(super) fn constraint_of(law: &dyn Law, length: usize) -> Result<Constraint, 
         Support::Simplex => Ok(Constraint::Simplex),
         Support::CorrelationFactor => Ok(Constraint::CorrelationFactor),
         Support::Discrete => Err("its prior is discrete, and gradients need a continuous one; sum it out, as `mixture` does".into()),
-        Support::Moving | Support::Ordered(_) => Err(
-            "the bounds of its prior are not the same two numbers throughout; declare a share from 0 to 1, and stretch that".into(),
-        ),
+        Support::Moving | Support::Ordered(_) => Err(MOVING_BOUNDS.into()),
     }
 }
 

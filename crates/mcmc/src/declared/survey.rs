@@ -1,17 +1,24 @@
 //! Trial evaluations of a declared model: they find its constraints, its costs and its mistakes.
 
+use std::ops::Range;
+
 use autodiff::laws::{Fault, Law, Placement};
 use autodiff::{
     Dual, Inputs, Selection, differentiate, settle as in_own_frame, take_mistake, tape_length,
 };
 use mc_core::Stream;
 
-use super::builder::constraint_of;
+use super::builder::{MOVING_BOUNDS, constraint_of};
 use super::{Block, Declared, ModelError, Observation};
 use crate::{Constraint, Parameters};
 
 /// Points that are tried for one at which nothing is at fault. A fault that recurs at all of them is the model's.
 const POINTS: u64 = 24;
+/// The last of them close in on the origin.
+const NEAR_POINTS: u64 = 3;
+/// Draws from the prior at which every prior must have the same bounds.
+const PRIOR_DRAWS: u64 = 4;
+const NOT_SEPARATE: &str = "its law depends on which other rows are taken with it; apply sums, means and recursions to whole columns, before `rows.of` or in `transformed`";
 /// Numbers on the tape for a block of rows. With their adjoints they fill 80 kB; half or twice that is no quicker.
 const BLOCK_WORK: usize = 5000;
 const FEWEST_ROWS: usize = 128;
@@ -57,6 +64,7 @@ fn fault_of(law: &dyn Law, at: autodiff::Value) -> Option<Fault> {
 pub(super) fn settle(declared: &mut Declared<'_>) -> Result<Parameters, ModelError> {
     take_mistake();
     let (mut parameters, mut values) = (Parameters::new(), Vec::new());
+    let mut constraints = Vec::new();
     for block in &mut declared.blocks {
         let mut found = Ok(Constraint::Real);
         // The earlier parameters are followed, so that what depends on them shows.
@@ -74,6 +82,7 @@ pub(super) fn settle(declared: &mut Declared<'_>) -> Result<Parameters, ModelErr
         });
         unmistaken(|| block.place(None))?;
         let constraint = found.map_err(|reason| invalid(block.place(None), reason))?;
+        constraints.push(constraint);
         let mut own = Parameters::new();
         for list in [&mut parameters, &mut own] {
             match block.is_vector {
@@ -95,11 +104,16 @@ pub(super) fn settle(declared: &mut Declared<'_>) -> Result<Parameters, ModelErr
         .iter()
         .try_for_each(Observation::check_data)?;
     declared.measure(&values);
+    declared.check_bounds(&constraints, &values)?;
     take_mistake();
-    let mut first_fault = None;
+    let mut faults = Vec::new();
     for point in 0..POINTS {
         let mut rng = Stream::new(0, point);
-        let reach = (point as f64 / 2.0).min(4.0);
+        // None is the origin, where every correlation is 0 and so many a mistake does not show.
+        let reach = match point.checked_sub(POINTS - NEAR_POINTS) {
+            None => ((point + 1) as f64 / 2.0).min(4.0),
+            Some(nearer) => 0.01_f64.powi(nearer as i32 + 1),
+        };
         let free: Vec<f64> = (0..parameters.dimension())
             .map(|_| reach * (rng.uniform() - 0.5))
             .collect();
@@ -107,18 +121,20 @@ pub(super) fn settle(declared: &mut Declared<'_>) -> Result<Parameters, ModelErr
             autodiff::evaluate(values, |x| declared.check_at(x))
         }) {
             Ok(()) => return Ok(parameters),
-            Err(fault) => _ = first_fault.get_or_insert(fault),
+            Err(fault) if fault.to_string().ends_with(NOT_SEPARATE) => return Err(fault),
+            Err(fault) => faults.push(fault),
         }
     }
-    // Far from the origin a density may merely underflow, or a bound may be one that the data set. Starting values
+    // Far from the origin a density may merely underflow, or a bound may be a parameter that the data set. Starting values
     // can mend that, so only a mistake or a range that the data break is sure.
-    first_fault
-        .filter(|fault| !is_matter_of_place(fault))
-        .map_or(Ok(parameters), Err)
-}
-
-fn is_matter_of_place(fault: &ModelError) -> bool {
-    matches!(fault, ModelError::Invalid { reason, .. } if reason == "the log density is -inf")
+    let [first, second] = [0, 1].map(|point| faults[point].to_string());
+    let is_matter_of_place = first.ends_with("the log density is -inf")
+        || (first.contains("its law's bounds") && first != second);
+    if is_matter_of_place {
+        Ok(parameters)
+    } else {
+        Err(faults.swap_remove(0))
+    }
 }
 
 impl Observation<'_> {
@@ -202,11 +218,67 @@ impl Observation<'_> {
                 return Err(invalid(self.place(row), reason));
             }
         }
-        Ok(())
+        self.check_separate(x)
+    }
+
+    /// Rows are taken in blocks and batches, so a row must have the same term alone as among others.
+    fn check_separate(&self, x: &[Dual]) -> Result<(), ModelError> {
+        let count = self.rows.len().min(FEWEST_ROWS);
+        let terms = |rows: Range<usize>| {
+            let mut out = vec![0.0; rows.len()];
+            in_own_frame(|| {
+                self.with_rows(x, Selection::Range(rows), false, |law, data| {
+                    law.terms(data).spread(out.len()).write(&mut out)
+                });
+                0.0.into()
+            });
+            out
+        };
+        if count < 2 {
+            return Ok(());
+        }
+        let together = terms(0..count);
+        let differs = |&row: &usize| {
+            (terms(row..row + 1)[0] - together[row]).abs() > 1e-7 * (1.0 + together[row].abs())
+        };
+        let found = [0, count / 2, count - 1].into_iter().find(differs);
+        unmistaken(|| self.place(None))?;
+        found.map_or(Ok(()), |row| {
+            Err(invalid(self.place(Some(row)), NOT_SEPARATE))
+        })
     }
 }
 
 impl Declared<'_> {
+    /// A bound such as `x[a].max(1.0)` looks constant at the `centre`, so the `constraints` are sought again elsewhere.
+    fn check_bounds(&self, constraints: &[Constraint], centre: &[f64]) -> Result<(), ModelError> {
+        let bounded = constraints.iter().rposition(|own| *own != Constraint::Real);
+        let Some(last) = bounded.filter(|&last| last > 0) else {
+            return Ok(());
+        };
+        for draw in 0..PRIOR_DRAWS {
+            let (mut rng, mut values) = (Stream::new(1, draw), centre.to_vec());
+            for (index, block) in self.blocks[..=last].iter().enumerate() {
+                let mut own = values[block.values.clone()].to_vec();
+                let found = autodiff::evaluate(&values[..block.values.start], |x| {
+                    block.with_prior(x, |law| {
+                        if index < last {
+                            law.draw(&mut rng, &mut own);
+                        }
+                        constraint_of(law, own.len())
+                    })
+                });
+                if found != Ok(constraints[index]) {
+                    return Err(invalid(block.place(None), MOVING_BOUNDS));
+                }
+                if own.iter().all(|value| value.is_finite()) {
+                    values[block.values.clone()].copy_from_slice(&own);
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn measure(&mut self, values: &[f64]) {
         differentiate(values, &mut values.to_vec(), |x| {
             let before = tape_length();

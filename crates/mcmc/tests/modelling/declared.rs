@@ -126,7 +126,7 @@ fn a_correlation_factor_has_the_law_of_its_prior() {
 fn mistakes_name_the_parameter_the_row_or_the_argument() {
     type Declare = fn(&mut Builder<'static>, mcmc::Vector);
     #[rustfmt::skip]
-    let cases: [(&str, Declare); 12] = [
+    let cases: [(&str, Declare); 17] = [
         ("data \"y\", row 2: the value is NaN", |model, a| model.observe("y", [1.0, f64::NAN], move |x, _| normal(x[a][0], 1.0))),
         ("data \"y\": row 2 of a column is NaN", |model, a| model.observe("y", [1, 2], move |x, rows| normal(x[a][0] * rows.of(&[1.0, f64::NAN]), 1.0))),
         ("data \"y\", row 3: the value of `poisson_log` is 2.5, but must be a whole number", |model, a| model.observe("y", [1.0, 0.0, 2.5], move |x, _| poisson_log(x[a][0]))),
@@ -137,6 +137,11 @@ fn mistakes_name_the_parameter_the_row_or_the_argument() {
         ("through `rows.of`", |model, a| model.observe("y", [1, 2], move |x, _| normal(&x[a], 1.0))),
         ("parameter \"b\": the sd of `normal` is -1, but must be positive", |model, _| _ = model.scalar("b", normal(0.0, -1.0))),
         ("parameter \"b\": an array of 3 numbers meets one of 2", |model, a| _ = model.vector_given("b", 3, move |x| normal(&x[a], 1.0))),
+        ("depends on which other rows", |model, a| model.observe("y", [1, 2], move |x, rows| normal(rows.of(&x[a]).cumulative_sum(), 1.0))),
+        ("must be lower triangular", |model, a| model.observe_vectors("y", [1.0, 2.0], 2, move |x, _| multi_normal_cholesky(0.0, Grid::new(array([1.0.into(), x[a][0], 0.0.into(), 1.0.into()]), 2)))),
+        ("the mean of `multi_normal` has 3 numbers", |model, a| model.observe_vectors("y", [0.5; 6], 2, move |x, rows| multi_normal(x[a][0] * rows.of(&[1.0, 2.0, 3.0]), Grid::new([1.0, 0.0, 0.0, 1.0], 2)))),
+        ("parameter \"b\": `ordered` has no constant", |model, a| _ = model.vector_given("b", 2, move |x| normal(&x[a], 1.0).ordered())),
+        ("parameter \"c\": the bounds of its prior", |model, _| { let b = model.scalar("b", normal(5.0, 1.0)); model.scalar_given("c", move |x| uniform(0.0, x[b].max(1.0))); }),
         ("parameter \"b\": its prior is discrete", |model, _| _ = model.scalar("b", poisson(2.0))),
         ("parameter \"b\": the bounds of its prior", |model, a| _ = model.scalar_given("b", move |x| uniform(0.0, x[a][0].exp()))),
     ];
@@ -146,5 +151,60 @@ fn mistakes_name_the_parameter_the_row_or_the_argument() {
         declare(&mut model, a);
         let message = model.build().err().expect(words).to_string();
         assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn a_point_mass_outweighs_a_density_at_its_point() {
+    let hurdle = |rate: f64| exponential(rate).or(0.3, exactly(0.0));
+    let floored = normal(0.0, 1.0).censored(0.0, f64::INFINITY);
+    for (found, exact) in [
+        (hurdle(2.0).log_density(0.0), 0.3),
+        (hurdle(2.0).log_density(1.0), 0.7 * 2.0 * f64::exp(-2.0)),
+        (
+            hurdle(2.0).or(0.1, exactly(1.0)).log_density([0.0, 1.0]),
+            0.9 * 0.3 * 0.1,
+        ),
+        (
+            floored.or(0.2, uniform(-1.0, 1.0)).log_density(0.0),
+            0.8 * 0.5,
+        ),
+        (
+            floored.or(0.2, exactly(0.0)).log_density(0.0),
+            0.8 * 0.5 + 0.2,
+        ),
+        (floored.or(0.2, exactly(1.0)).log_density(1.0), 0.2),
+    ] {
+        assert!(
+            (found.value() - f64::ln(exact)).abs() < 1e-12,
+            "{found:?} is not the log of {exact}"
+        );
+    }
+    let mut model = Model::builder();
+    let (chance, shape) = (
+        model.scalar("chance", beta(1.0, 1.0)),
+        model.scalar("shape", exponential(1.0)),
+    );
+    model.observe("y", [0.0, 1.0, 0.4], move |x, _| {
+        gamma(x[shape], 1.0).or(x[chance], exactly(0.0))
+    });
+    mcmc::check_gradient(&model.build().unwrap(), &[0.3, -0.4]).unwrap();
+}
+
+#[test]
+fn data_may_bound_a_parameter_and_may_be_huge() {
+    let mut model = Model::builder();
+    let top = model.scalar("top", exponential(0.01));
+    model.observe("y", [12, 40], move |x, _| uniform(0.0, x[top]));
+    model.build().unwrap();
+    for scale in [1e4, 1e6, 1e8] {
+        let mut model = Model::builder();
+        let (mu, chance) = (
+            model.scalar("mu", normal(0.0, 10.0 * scale)),
+            model.scalar("chance", beta(1.0, 1.0)),
+        );
+        model.observe("price", [5.0 * scale; 100], move |x, _| normal(x[mu], 1.0));
+        model.observe("sold", [7], move |x, _| binomial(20.0, x[chance]));
+        check_potential(&model.build().unwrap()).unwrap();
     }
 }
