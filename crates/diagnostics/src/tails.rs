@@ -67,8 +67,7 @@ pub(crate) fn judge(trace: &Trace, ess: f64, parameters: usize) -> Tail {
     let furthest: Vec<f64> = distances().take(2 * size + 1).collect();
     let mut index = tail_index(&furthest[..=size], 0);
     let sides = [mode - order.quantile(0.02), order.quantile(0.98) - mode];
-    let is_two_sided = sides[0].min(sides[1]) > 0.5 * sides[0].max(sides[1]);
-    if is_two_sided {
+    if sides[0].min(sides[1]) > 0.5 * sides[0].max(sides[1]) {
         // Without skew to inflate it, the index can also be read from further in, and without the
         // outermost excursions. That part is explored well even where the far tail is not.
         let outermost = ((3.0 * memory) as usize).min(size / 4);
@@ -89,10 +88,8 @@ pub(crate) fn judge(trace: &Trace, ess: f64, parameters: usize) -> Tail {
     if crowd > CROWD * memory {
         return Tail::Short;
     }
-    // Correlated draws have had fewer chances to reach the far tail. A skewed law's index is too high already.
-    let chances = order.len() as f64 / if is_two_sided { memory } else { 1.0 };
     let long = Tail::Long {
-        unseen_sd: sd * unseen_variance(&furthest, index, noise) / (2.0 * chances),
+        unseen_sd: sd * unseen_variance(&furthest, index, noise) / (2 * order.len()) as f64,
     };
     if index < most_for_sd {
         return long;

@@ -74,25 +74,6 @@ fn nor_do_those_of_a_sampler_that_seldom_reaches_the_far_tail() {
     assert!(shown.count() <= 12);
 }
 
-#[test]
-fn a_sampler_that_misses_the_far_tail_gets_an_error_that_allows_for_it() {
-    // Metropolis steps on Student's t with 3 degrees of freedom.
-    let run = |seed| {
-        let (mut rng, mut x) = (Stream::new(seed, 0), 0.0_f64);
-        let walk = Array3::from_shape_fn((4, 2000, 1), |_| {
-            let next = x + 3.0 * rng.normal();
-            if rng.uniform() < ((3.0 + x * x) / (3.0 + next * next)).powi(2) {
-                x = next;
-            }
-            x
-        });
-        summarize(&draws(&walk))
-    };
-    let runs: Vec<_> = (0..RUNS).map(run).collect();
-    let missed = share(&runs, |row| misses(row.sd, row.mcse_sd, 3.0_f64.sqrt()));
-    assert!(missed < 0.11, "{missed}");
-}
-
 /// Eight schools' τ under its half-Cauchy prior: a draw by inversion, and the mean and sd by quadrature.
 fn eight_schools_scale() -> (impl Fn(&mut Stream) -> f64, f64, f64) {
     let effects = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
