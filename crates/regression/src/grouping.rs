@@ -306,7 +306,7 @@ fn check_count(levels: usize, table: &Table, name: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// A cell as a level: a number however it is written, unless it is a code such as `007`.
+/// A cell as a level: a whole number however it is written, unless it is a code such as `007`. `1.1` and `1.10` are two.
 fn name_of(table: &Table, row: usize, column: usize) -> Result<String, Error> {
     let number = match table.cell(row, column) {
         Cell::Number(number) if table.unit(column).is_none() => Some(number + 0.0),
@@ -315,7 +315,7 @@ fn name_of(table: &Table, row: usize, column: usize) -> Result<String, Error> {
     match (table.label(row, column), number) {
         (Some(label), Some(number)) => {
             let (spelled, plain) = (
-                label.is_code().then(|| label.to_string()),
+                (label.is_code() || number.fract() != 0.0).then(|| label.to_string()),
                 number.to_string(),
             );
             Ok(spelled

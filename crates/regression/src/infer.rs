@@ -219,7 +219,7 @@ fn check_formula(spec: &Spec, roles: &Roles) -> Result<(), Error> {
     let (place, problem) = match (formula.offsets.first(), formula.varying.first()) {
         _ if spec.family.has_classes() && !formula.response.is_plain() => (
             &formula.response.place,
-            format!("a {family} response holds classes, so it cannot be transformed"),
+            format!("the {family} response holds classes, so it cannot be transformed"),
         ),
         (Some(offset), _) if is_softmax => (
             &offset.place,

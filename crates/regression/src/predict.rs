@@ -1,6 +1,7 @@
 //! Predictions for new rows, and the score on held-out rows.
 
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use formats::Table;
 use mc_core::Draws;
@@ -10,6 +11,9 @@ use crate::encoding::{Encoded, Members};
 use crate::posterior::Posterior;
 use crate::predictive::{Expected, Prediction, mean};
 use crate::{Encoding, Error, Grouping, Response};
+
+/// With fewer effective draws, the logarithm of a mean density is too low by a twentieth or more.
+const FEWEST_DRAWS: f64 = 10.0;
 
 /// How well a model predicts rows that it was not fitted to. Smaller is better.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +33,10 @@ pub struct Score {
     /// compare with other transforms and families.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub untransformed_log_loss: Option<f64>,
+    /// The rows whose density rests on under ten draws, as a precise row's does in a new level. If there are any, the
+    /// log-loss is likely too high.
+    #[serde(default)]
+    pub unreliable_rows: usize,
     /// The rows in use.
     pub rows: usize,
     /// The rows left out for a missing cell.
@@ -65,6 +73,13 @@ impl fmt::Display for Score {
         }
         if let Some(loss) = self.untransformed_log_loss {
             write!(f, "; log-loss before the response's transform {loss:.3}")?;
+        }
+        if self.unreliable_rows > 0 {
+            let count = self.unreliable_rows;
+            write!(
+                f,
+                "; do not trust the log-loss, since {count} rows rest on under ten draws"
+            )?;
         }
         match self.dropped_rows {
             0 => Ok(()),
@@ -159,6 +174,7 @@ impl Encoding {
                 .map(|row| observed.repeats(row) * term(row))
                 .sum::<f64>()
         };
+        let unreliable = AtomicUsize::new(0);
         let losses = posterior.map_rows(&table, &encoded, |row, eta| {
             let extra = |draw: usize| {
                 posterior
@@ -179,7 +195,20 @@ impl Encoding {
             // Nor is there an error of a mean that the draws cannot support.
             let mean = means.and_then(|means| Expected::supported_mean(&means));
             let square = mean.map(|mean| (whole * (observed.responses[row] - mean)).powi(2));
-            let log_loss = -log_mean_exp(&posterior.log_likelihoods(eta, observed, row));
+            let logs = posterior.log_likelihoods(eta, observed, row);
+            let log_loss = -log_mean_exp(&logs);
+            // Unless one draw has this share of the weight, they are worth more than that many.
+            let (count, top) = (
+                logs.len() as f64,
+                logs.iter().copied().fold(f64::MIN, f64::max),
+            );
+            if FEWEST_DRAWS * (top + log_loss).exp() > count {
+                let squares: f64 = logs.iter().map(|log| (2.0 * (log + log_loss)).exp()).sum();
+                unreliable.fetch_add(
+                    usize::from(count * count < FEWEST_DRAWS * squares),
+                    Ordering::Relaxed,
+                );
+            }
             (log_loss + square.unwrap_or(0.0))
                 .is_finite()
                 .then_some((log_loss, square))
@@ -228,6 +257,7 @@ impl Encoding {
             log_loss,
             log_loss_error,
             untransformed_log_loss,
+            unreliable_rows: unreliable.into_inner(),
             rows: encoded.rows(),
             dropped_rows: table.rows() - encoded.rows(),
         })

@@ -66,9 +66,10 @@ impl Encoding {
             return Ok(None);
         };
         let slopes = expression.slopes(&self.derived.text, table, kept)?;
-        Ok(Some(
-            slopes.into_iter().map(|slope| slope.abs().ln()).collect(),
-        ))
+        // A transform that both rises and falls does not lead back to its column.
+        let turns = slopes.iter().any(|own| *own > 0.0) && slopes.iter().any(|own| *own < 0.0);
+        let log = |slope: f64| if turns { f64::NAN } else { slope.abs().ln() };
+        Ok(Some(slopes.into_iter().map(log).collect()))
     }
 
     /// The response's numbers. Each must be `allowed`, as `rule` says.

@@ -18,6 +18,12 @@ const MOST_VALUES: usize = 1 << 25;
 /// The row terms that an evidence may evaluate, unless that leaves it under a thousand passes.
 const EVIDENCE_WORK: usize = 1_000_000_000;
 
+/// With more effective parameters than this share of the rows, and than this number, the elpd has been found too high by
+/// 4% to 9% of them.
+const CROWDED_SHARE: f64 = 0.2;
+const CROWDED_PARAMETERS: f64 = 10.0;
+const CROWDED_ERROR: f64 = 0.1;
+
 /// How well a fitted model predicts. [`compare`](crate::compare) has an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -83,6 +89,13 @@ impl Assessment {
         let mut loo = Loo::new(&*model, &chains)?;
         repair(&*model, &chains, &mut loo, fit.seed);
         let mut notes = model.notes_on_rows();
+        // Where many rows have a k near the limit, those that pass by chance are all too high.
+        let count: f64 = (0..model.rows()).map(|row| model.weight(row)).sum();
+        if loo.p_loo > CROWDED_SHARE * count && loo.p_loo > CROWDED_PARAMETERS {
+            let error = CROWDED_ERROR * loo.p_loo;
+            loo.monte_carlo_error = loo.monte_carlo_error.hypot(error);
+            notes.push(format!("Many rows decide a parameter almost alone, so the elpd may be too high by up to {error:.1}, which the errors include."));
+        }
         if let Some(bias) = &fit.draws.facts.bias {
             // Draws that are wider by the share δ fit worse by p δ, and their weights take off as much again.
             let sizes = bias

@@ -274,3 +274,19 @@ fn families_of_one_response_compare_and_each_is_checked() {
         assert_eq!(fit.checks[0].is_calibrated(), is_right);
     }
 }
+
+#[test]
+fn a_transform_with_no_inverse_has_no_untransformed_loss() {
+    let text = "y\n-1.5\n0.3\n2.1\n-0.4\n0.9\n";
+    for (formula, has_inverse) in [("abs(y) ~ 1", false), ("exp(y) ~ 1", true)] {
+        let model =
+            crate::build(text, &Spec::from_formula(Family::Linear, formula).unwrap()).unwrap();
+        let table = formats::read_table_from(text.as_bytes(), "new.csv", &Default::default());
+        let score = model.encoding().score(
+            &model.fit(&FitOptions::new(1)).unwrap().draws,
+            &table.unwrap(),
+            false,
+        );
+        assert_eq!(score.unwrap().untransformed_log_loss.is_some(), has_inverse);
+    }
+}

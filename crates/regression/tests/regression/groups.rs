@@ -500,3 +500,37 @@ fn groups_that_cannot_be_fitted_are_refused() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn decimal_labels_stay_apart_in_any_order_and_a_precise_new_level_is_doubted() {
+    let mut rng = Stream::new(1, 0);
+    let mut text = String::from("y,g\n");
+    for (label, mean) in [
+        ("1.10", 9.0),
+        ("1.1", -7.0),
+        ("1.2", 0.0),
+        ("2.1", 20.0),
+        ("2.2", -15.0),
+    ] {
+        (0..8).for_each(|_| text += &format!("{},{label}\n", mean + 0.01 * rng.normal()));
+    }
+    let model = build(
+        &text,
+        &Spec::from_formula(Family::Linear, "y ~ (1 | g)").unwrap(),
+    )
+    .unwrap();
+    let fit = fit(&model, Sampler::Grouped, 1000.0);
+    assert!(
+        fit.draws.pooled("sigma").unwrap().mean().unwrap() < 0.02,
+        "{fit}"
+    );
+    let score = |rows: &str| {
+        let table = formats::read_table_from(rows.as_bytes(), "new.csv", &Default::default());
+        model
+            .encoding()
+            .score(&fit.draws, &table.unwrap(), false)
+            .unwrap()
+    };
+    let (known, new) = (score("y,g\n9,1.10\n"), score("y,g\n9,7.7\n"));
+    assert!(known.log_loss < 0.0 && (known.unreliable_rows, new.unreliable_rows) == (0, 1));
+}
