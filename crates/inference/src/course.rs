@@ -410,6 +410,13 @@ impl<'a> Fitting<'a, '_> {
                     self.turn_exact("sg could not meet the tolerance at a lower cost");
                     continue;
                 }
+                Err(_) if self.course.sampler == Sampler::Subsampled && self.may_drop_bounds() => {
+                    self.turn_to(
+                        Sampler::Nuts,
+                        Some("rounding took a row beyond the bound that subsampling needs"),
+                    );
+                    continue;
+                }
                 outcome => outcome?,
             };
             self.enter(Phase::Judging);
@@ -462,13 +469,7 @@ impl<'a> Fitting<'a, '_> {
         draws.facts.diverged_runs = self.course.retries;
         let mut summary = summarize(draws);
         let stops_by_itself = self.options.draws.is_none();
-        if stops_by_itself {
-            let details = summary
-                .parameters
-                .split_off(draws.names().len() - self.model.details());
-            summary.require_ess(self.options.ess);
-            summary.parameters.extend(details);
-        }
+        self.judge_leading(draws, &mut summary);
         if let Some(unrecorded) = self.model.unrecorded() {
             self.thinned =
                 crate::unrecorded::extend(&mut summary, unrecorded, std::mem::take(&mut self.sums));

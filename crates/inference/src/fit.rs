@@ -325,7 +325,7 @@ fn read_thinned(file: &Path, summary: &Summary) -> Result<Draws, Error> {
 }
 
 /// The first `count` columns of `draws`.
-fn leading_draws(draws: &Draws, count: usize) -> Draws {
+pub(crate) fn leading_draws(draws: &Draws, count: usize) -> Draws {
     let chains = draws
         .chains()
         .iter()

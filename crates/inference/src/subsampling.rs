@@ -5,7 +5,7 @@ use mc_core::Potential;
 
 use crate::attempt::Attempt;
 use crate::course::{Fitting, ROWS_PER_PARAMETER};
-use crate::{Error, Phase, Sampler, Subject};
+use crate::{Error, Gradients, Phase, Sampler, Subject};
 
 /// What NUTS costs for an ESS of 1000, in passes for values alone: 17,000 gradients.
 const NUTS_PASSES: f64 = 25_000.0;
@@ -74,6 +74,11 @@ impl<'a> Fitting<'a, '_> {
         Ok(made.map(|made| self.subsampled.get_or_init(|| made)))
     }
 
+    /// Whether a broken bound is rounding in a tested model, which its user could do nothing about.
+    pub(crate) fn may_drop_bounds(&self) -> bool {
+        self.options.sampler == Sampler::Auto && self.model.gradients() == Gradients::Trusted
+    }
+
     /// Whether subsampling may be quicker than NUTS, which is worth a search for the mode.
     pub(crate) fn may_subsample(&self) -> bool {
         let (rows, parameters) = (
@@ -108,12 +113,18 @@ impl<'a> Fitting<'a, '_> {
         {
             return Ok(());
         }
-        let target =
-            match self.subsampled((rows / ROWS_FOR_EACH_HEAVY).max(QUICK_CELLS / parameters)) {
-                Ok(Some(target)) => target,
-                Ok(None) | Err(Error::Tuning(langevin::Error::NoMode)) => return Ok(()),
-                Err(error) => return Err(error),
-            };
+        let target = match self
+            .subsampled((rows / ROWS_FOR_EACH_HEAVY).max(QUICK_CELLS / parameters))
+        {
+            Ok(Some(target)) => target,
+            Ok(None) | Err(Error::Tuning(langevin::Error::NoMode | langevin::Error::LongTail)) => {
+                return Ok(());
+            }
+            Err(Error::Tuning(langevin::Error::Setting(_))) if self.may_drop_bounds() => {
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
         self.course.rows_visited += target.rows_visited;
         let draws = self.options.draws.map_or(self.options.ess, |draws| {
             (draws * self.options.chains as u64) as f64

@@ -1,6 +1,6 @@
 //! A model's own Gibbs sampler under the common driver, and what to do if it mixes badly.
 
-use diagnostics::{ProblemKind, Summary};
+use diagnostics::{Problem, ProblemKind, Summary};
 use mc_core::{Draws, Kernel, Statistic, Step, StepError, Stream, Warmup};
 use serde::{Deserialize, Serialize};
 
@@ -87,14 +87,12 @@ impl Fitting<'_, '_> {
             given => (given, None),
         };
         let needs = match sampler {
-            _ if options.precondition.is_some() => {
-                "no preconditioner in a model with groups, which has no typical mode"
-            }
+            _ if options.precondition.is_some() => "a typical mode at which to precondition",
             Sampler::Grouped | Sampler::Nuts | Sampler::Mala | Sampler::Rwm => {
                 self.turn_to(sampler, reason);
                 return Ok(());
             }
-            _ => "a model without group-level terms",
+            _ => "a typical mode (group-level terms leave none)",
         };
         Err(Error::Unsuited { sampler, needs })
     }
@@ -118,6 +116,31 @@ impl Fitting<'_, '_> {
 
     fn may_sweep_otherwise(&self) -> bool {
         self.may_thin() || self.options.sampler == Sampler::Auto
+    }
+
+    /// Judges the leading quantities by themselves too. Among thousands of details a missed threshold may be chance, but
+    /// that must not excuse the few that a reader looks at. With a stop rule, they alone need the ESS asked for.
+    pub(crate) fn judge_leading(&self, draws: &Draws, summary: &mut Summary) {
+        let count = draws.names().len() - self.model.details();
+        let details = summary.parameters.split_off(count);
+        if !details.is_empty() {
+            let own = diagnostics::summarize(&crate::fit::leading_draws(draws, count));
+            let is_new = |problem: &Problem| {
+                matches!(problem.kind, ProblemKind::Rhat | ProblemKind::Ess)
+                    && !summary.verdict.has(problem.kind)
+            };
+            let problems = Vec::from_iter(own.verdict.problems.into_iter().filter(is_new));
+            summary.verdict.extend(problems);
+            for (row, own) in summary.parameters.iter_mut().zip(own.parameters) {
+                if row.within_chance {
+                    *row = own;
+                }
+            }
+        }
+        if self.options.draws.is_none() {
+            summary.require_ess(self.options.ess);
+        }
+        summary.parameters.extend(details);
     }
 
     /// If sweeps ended without mixing, sets another attempt. Returns whether it did.

@@ -26,6 +26,11 @@ pub enum Error {
         "the posterior has several modes, and this sampler is tuned to one; use NUTS from dispersed starts, or tempering"
     )]
     SeveralModes,
+    /// The prior alone sets a tail, which is heavier than the normal law that exact subsampling moves by.
+    #[error(
+        "the prior gives the posterior a long tail, which subsampling would seldom reach; use NUTS"
+    )]
+    LongTail,
     /// A run failed.
     #[error(transparent)]
     Run(#[from] mc_core::RunError),

@@ -97,11 +97,12 @@ impl Subject for Regression {
     }
 
     fn bounds(&self) -> Option<&dyn Bounds> {
-        self.grouped.is_none().then(|| self.glm.bounds()).flatten()
+        let is_plain = self.grouped.is_none() && self.bounded.is_none();
+        is_plain.then(|| self.glm.bounds()).flatten()
     }
 
     fn merged(&self) -> Option<Box<dyn Subject + '_>> {
-        let reads_rows = self.exact.is_none() && self.grouped.is_none();
+        let reads_rows = self.exact.is_none() && self.grouped.is_none() && self.bounded.is_none();
         let glm = reads_rows.then(|| self.glm.merged()).flatten()?;
         Some(Box::new(Merged { whole: self, glm }))
     }

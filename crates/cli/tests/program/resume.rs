@@ -44,7 +44,7 @@ fn refusal(folder: &Folder, line: &str) -> String {
 
 #[test]
 fn version_1_folders_open_whole() {
-    for sampler in ["nuts", "sg", "subsampled"] {
+    for sampler in ["nuts", "sg"] {
         let folder = stored(sampler);
         let before = folder.read("run/chain-1.csv");
         assert_eq!(

@@ -1,14 +1,16 @@
 //! Exact Metropolis-Hastings that reads a few rows a step.
 
-use mc_core::{Kernel, LogDensity, Statistic, Step, StepError, Stream, Warmup};
-use ndarray::{Array1, Array2};
-use serde::{Deserialize, Serialize};
+mod kernel;
+
+use mc_core::{StepError, Stream};
+use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::split::Whitening;
-use super::thinning::{PICK_COST, Thinning, typical_size};
-use super::{Ball, Bounds, RowBound, Surrogate, quadratic_form};
+use super::thinning::{Thinning, typical_size};
+use super::{Ball, Bounds, MOST_TAIL_EXCESS, RowBound, Surrogate, TAIL, quadratic_form};
 use crate::laplace::Subset;
 use crate::{Error, Laplace, Potential};
+pub use kernel::Subsample;
 
 /// The ball reaches this far beyond √d. A normal law leaves it in under one draw in a million, and all rows are then read.
 const MARGIN: f64 = 4.0;
@@ -22,12 +24,6 @@ const MOST_LATER_SPREAD: f64 = 1.0;
 const FLAT: f64 = 1e-3;
 /// A row is a wall if without the heavy rows its linear predictor would have this sd.
 const WALL: f64 = 300.0;
-/// The share of moves that are local, and how much shorter they are. They bring a chain back from a tail that is
-/// heavier than the surrogate's.
-const LOCAL_SHARE: f64 = 0.15;
-const LOCAL_REACH: f64 = 0.25;
-/// Steps of warm-up that go uncorrected, so that a start far out in such a tail does not hold the chain.
-const FREE_STEPS: u64 = 3;
 /// Moves in each trial, and the acceptance rates that end the trials of the steps and of the reach.
 const TRIAL: u32 = 24;
 const LEAST_ON_SURROGATE: f64 = 0.8;
@@ -37,8 +33,6 @@ const LEAST_REACH: f64 = 1.0 / 16.0;
 /// Moves at which bounds are audited before sampling, and the rows for each.
 const AUDITS: usize = 4;
 const AUDITED_ROWS: usize = 2048;
-/// A heavy row's gradient costs about this many rows of a pass for values alone.
-const HEAVY_COST: f64 = 3.0;
 
 /// A tall posterior that is ready for the kernel [`Subsample`], whose draws are exact.
 ///
@@ -102,7 +96,7 @@ impl<'a> Subsampled<'a> {
     /// Reads all rows for their bounds, gradient and Hessian, and makes a few trial moves.
     ///
     /// # Errors
-    /// If `laplace` has no dense Hessian, there are no rows, or a bound is found broken.
+    /// If `laplace` has no dense Hessian, there are no rows, or a bound is found broken; and [`Error::LongTail`].
     pub fn new(
         potential: &'a dyn Potential,
         laplace: &Laplace,
@@ -201,8 +195,31 @@ impl<'a> Subsampled<'a> {
             step_cost: 0.0,
             rows_visited,
         };
+        if target.misses_prior_tail() {
+            return Err(Error::LongTail);
+        }
         target.tune()?;
         Ok(Some(target))
+    }
+
+    /// Whether the prior falls far more slowly than its expansion, a few sds out along some coordinate. It does so where
+    /// it has long tails and the rows bound a coefficient on one side only.
+    fn misses_prior_tail(&self) -> bool {
+        let (directions, centre) = (self.thinning.directions(), &self.surrogate.centre);
+        let remainders = |change: Array1<f64>| {
+            [-TAIL, TAIL].map(|side| self.prior_remainder(&(centre + &change * side).to_vec()))
+        };
+        // One look along all directions at once tells a normal prior.
+        let is_normal = remainders(directions.sum_axis(Axis(0)))
+            .iter()
+            .all(|remainder| remainder.abs() < 1e-6);
+        let is_long = |own: ArrayView1<'_, f64>| {
+            let change = own.dot(&directions) / own.dot(&own).sqrt();
+            remainders(change)
+                .iter()
+                .any(|&remainder| remainder < -MOST_TAIL_EXCESS)
+        };
+        !is_normal && directions.columns().into_iter().any(is_long)
     }
 
     /// Chooses the steps and the reach. The trials only steer, so they need no seed of the user's.
@@ -302,132 +319,6 @@ impl<'a> Subsampled<'a> {
             self.surrogate.potential.add_prior(theta, unused)
                 - quadratic_form(centre, &self.prior.0, &self.prior.1, theta, unused)
         })
-    }
-}
-
-/// The kernel for a [`Subsampled`] posterior, which holds all the tuning. A step fails if it finds a bound broken.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Subsample {
-    /// What the whole potential has beyond the surrogate at the present state, if all rows have been read there.
-    excess: Option<f64>,
-    proposal: Vec<f64>,
-    #[serde(skip)]
-    rows: Vec<usize>,
-}
-
-impl Subsample {
-    /// A step of this `reach`, and its cost.
-    fn transition(
-        &mut self,
-        target: &Subsampled<'_>,
-        theta: &mut [f64],
-        reach: f64,
-        rng: &mut Stream,
-    ) -> Result<(Step, f64), StepError> {
-        let (surrogate, potential) = (&target.surrogate, target.surrogate.potential);
-        theta.clone_into(&mut self.proposal);
-        let (chance, evaluations) = target.propose(&mut self.proposal, reach, rng);
-        let mut step = Step {
-            log_density: f64::NAN,
-            evaluations,
-            rows: evaluations * surrogate.heavy.len() as u64,
-            ..Step::default()
-        };
-        // A turn multiplies by three triangles for each kick, and the rest of a step by about as many.
-        let products = if surrogate.suits_slices() {
-            2
-        } else {
-            2 + evaluations
-        } as usize
-            * theta.len().pow(2);
-        let mut cost = HEAVY_COST * step.rows as f64
-            + products as f64 / potential.bulk_cost().unwrap_or(theta.len()) as f64;
-        if *theta == *self.proposal {
-            return Ok((step, cost));
-        }
-        let mut proposed = None;
-        let log_ratio = match target.thinning.log_ratio(
-            surrogate,
-            [theta, &self.proposal],
-            &mut self.rows,
-            rng,
-        )? {
-            Some(of_rows) => {
-                step.rows += self.rows.len() as u64;
-                cost += PICK_COST * self.rows.len() as f64;
-                of_rows + target.prior_remainder(theta) - target.prior_remainder(&self.proposal)
-            }
-            None => {
-                let rows = potential.rows() as u64 * (1 + u64::from(self.excess.is_none()));
-                step.rows += rows;
-                cost += rows as f64;
-                *self.excess.get_or_insert_with(|| surrogate.excess(theta))
-                    - *proposed.insert(surrogate.excess(&self.proposal))
-            }
-        };
-        step.invalid_density = log_ratio.is_nan();
-        step.acceptance = if step.invalid_density {
-            0.0
-        } else {
-            chance * log_ratio.min(0.0).exp()
-        };
-        step.accepted = log_ratio > -rng.exponential();
-        if step.accepted {
-            theta.copy_from_slice(&self.proposal);
-            self.excess = proposed;
-        }
-        Ok((step, cost))
-    }
-}
-
-impl<'a> Kernel<Subsampled<'a>> for Subsample {
-    type State = [f64];
-
-    fn start(&mut self, target: &Subsampled<'a>, theta: &[f64]) -> Result<(), StepError> {
-        self.excess = None;
-        StepError::check_dimension(target.surrogate.dimension(), theta.len())?;
-        StepError::check_start("log density", &[target.surrogate.log_density(theta)])
-    }
-
-    fn step(
-        &mut self,
-        target: &Subsampled<'a>,
-        theta: &mut [f64],
-        rng: &mut Stream,
-    ) -> Result<Step, StepError> {
-        let reach = target.reach
-            * if rng.uniform() < LOCAL_SHARE {
-                LOCAL_REACH
-            } else {
-                1.0
-            };
-        Ok(self.transition(target, theta, reach, rng)?.0)
-    }
-
-    fn warm_up(
-        &mut self,
-        target: &Subsampled<'a>,
-        theta: &mut [f64],
-        rng: &mut Stream,
-        at: Warmup,
-    ) -> Result<Step, StepError> {
-        if at.step > FREE_STEPS {
-            return self.step(target, theta, rng);
-        }
-        let (acceptance, evaluations) = target.propose(theta, 1.0, rng);
-        let rows = evaluations * target.surrogate.heavy.len() as u64;
-        Ok(Step {
-            log_density: f64::NAN,
-            acceptance,
-            evaluations,
-            rows,
-            accepted: true,
-            ..Step::default()
-        })
-    }
-
-    fn statistics(&self) -> Vec<Statistic> {
-        vec![Statistic::Acceptance]
     }
 }
 

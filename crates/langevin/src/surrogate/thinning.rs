@@ -61,6 +61,11 @@ impl<'a> Thinning<'a> {
         }
     }
 
+    /// Those of the ball.
+    pub(super) fn directions(&self) -> ndarray::Array2<f64> {
+        self.ball.directions()
+    }
+
     /// M for a move, if both ends are within the ball. It bounds the two remainders apart, or their slope between.
     fn size(&self, from: &[f64], to: &[f64]) -> Option<f64> {
         with_scratch(2 * from.len(), |scratch| {

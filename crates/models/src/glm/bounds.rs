@@ -9,6 +9,8 @@ use crate::Reach;
 
 /// Rows that are bounded at a time.
 const CHUNK: usize = 2048;
+/// The rounding of a row's term, as a share of its size.
+const ROUNDING: f64 = 32.0 * f64::EPSILON;
 
 impl Glm {
     /// The model as its own [`Bounds`], if its likelihood knows its
@@ -108,8 +110,12 @@ impl Bounds for Glm {
                     self.observations.responses[rows[k]],
                     self.observations.weight(rows[k]),
                 );
-                self.likelihood.row(response, at, slopes);
+                let value = self.likelihood.row(response, at, slopes);
                 self.curvature(response, at, unused, curvature);
+                // Huge counts or weights make a term so large that its rounding exceeds its remainder.
+                let sizes = (0..size)
+                    .map(|a| (slopes[a].abs() + curvature[a * size + a].abs()) * at[a].abs());
+                let noise = ROUNDING * (value.abs() + sizes.sum::<f64>());
                 let mut remainder = |end: &[f64]| {
                     let bend = |a: usize| {
                         (0..size)
@@ -125,7 +131,8 @@ impl Bounds for Glm {
                 out[k] = if weight == 0.0 {
                     0.0
                 } else {
-                    weight * (remainder(to) - remainder(from))
+                    let change = remainder(to) - remainder(from);
+                    weight * (change - change.clamp(-noise, noise))
                 };
             });
         });

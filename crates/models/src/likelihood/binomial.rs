@@ -1,6 +1,5 @@
 //! Regression for successes out of trials.
 
-use autodiff::kernel::Kernel;
 use autodiff::laws::BinomialLogit;
 use autodiff::laws::Family;
 use mc_core::Stream;
@@ -36,8 +35,17 @@ impl Likelihood for Binomial {
             rows,
             #[inline(always)]
             |share: Lanes<S>, eta| {
-                let (value, [_, _, slope]) = BinomialLogit.each([share, eta.constant(1.0), eta]);
-                [-value, -slope]
+                // A row's value is only ever added to others, so the logarithm needs no digits beyond those of 1.
+                let (zero, odds) = (eta.constant(0.0), (-eta.abs()).exp());
+                let (sum, against) = (
+                    odds + 1.0,
+                    eta.if_below(0.0, zero, eta.constant(1.0)) - share,
+                );
+                let smaller = odds / sum;
+                [
+                    eta.mul_add(against, sum.ln()),
+                    against + eta.if_below(0.0, smaller, -smaller),
+                ]
             },
         );
     }

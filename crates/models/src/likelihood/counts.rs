@@ -161,8 +161,10 @@ impl Likelihood for NegativeBinomial {
         let of_shape = rate.powi(3) * odds.ln_1p()
             + 3.0 * rate * speed * (rate * odds.min(1.0) + speed * slope)
             + speed.powi(3) * bend;
-        // The ratio of gamma functions is a sum of y terms ln(φ + k), each a softplus of ln φ - ln k.
-        let of_gammas = (response / logs[0].exp()).min(MOST_LOGISTIC_BEND) * rate.powi(3);
-        Some(shape * of_shape + response * (bend * speed.powi(3) + of_gammas))
+        // The ratio of gamma functions is a sum of y terms ln(φ + k), each a softplus of ln φ - ln k. Its third
+        // derivative is below k / φ, and below φ / k.
+        let each = (response / logs[0].exp()).min(MOST_LOGISTIC_BEND);
+        let of_gammas = (response * each).min(shape * (1.0 + response.max(1.0).ln()));
+        Some(shape * of_shape + response * bend * speed.powi(3) + of_gammas * rate.powi(3))
     }
 }

@@ -75,7 +75,7 @@ impl Likelihood for Gamma {
         // k (eᵗ - 1 - t), by Leibniz's rule.
         let misfit = rate.powi(3) * most(|t| t.exp_m1() - t)
             + 3.0 * rate * rate * speed * most(|t| t.exp_m1().abs())
-            + (3.0 * rate + speed) * speed * speed * t[1].exp();
+            + (3.0 * rate + speed) * speed * speed * most(f64::exp);
         // The rest has the slope k (ψ(k) - ln k) in ln k. By Binet's formula that is a function within ¼ of -¾, smoothed
         // by a density whose second derivative has an integral of size below 1.
         Some(reach.range(1)[1].exp() * misfit + 0.25 * rate.powi(3))

@@ -238,3 +238,33 @@ fn collapsing_refuses_an_effect_that_rounding_hides() {
         }
     }
 }
+
+#[test]
+fn nor_does_one_at_a_corner_of_a_rows_reach() {
+    let mut rng = Stream::new(6, 0);
+    for (family, (likelihood, response)) in bounded_families().into_iter().enumerate() {
+        let size = likelihood.predictors() + likelihood.extras();
+        for _ in 0..3000 {
+            let (y, at) = (response(&mut rng), normals(size, &mut rng));
+            let sds = Array1::from_shape_simple_fn(size, || [0.001, 0.05, 0.3][rng.below(3)]);
+            let reach = Reach {
+                at: &at.to_vec(),
+                sds: &sds.to_vec(),
+                radius: 3.0,
+            };
+            let bound = likelihood.third_derivative(y, reach).unwrap();
+            let mut corner = || sds.mapv(|sd| sd * rng.normal().signum());
+            let (point, line) = (&at + corner() * 2.9, corner());
+            let slope = |t: f64| {
+                let mut slopes = vec![0.0; size];
+                likelihood.row(y, &(&point + &line * t).to_vec(), &mut slopes);
+                line.dot(&Array1::from(slopes))
+            };
+            let third = ((slope(0.05) - 2.0 * slope(0.0) + slope(-0.05)) / 0.0025).abs();
+            assert!(
+                third <= bound + 1e-9,
+                "family {family}: {third} is above {bound} for {y} in {reach:?}"
+            );
+        }
+    }
+}

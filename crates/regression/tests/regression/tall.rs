@@ -184,3 +184,48 @@ fn a_cauchy_predictor_costs_the_default_less_than_it_would_nuts() {
         );
     }
 }
+
+/// 3000 rows of a response and a predictor.
+fn short(mut row: impl FnMut(usize, &mut Stream) -> [f64; 2]) -> Array2<f64> {
+    let mut rng = Stream::new(1, 0);
+    Array2::from(Vec::from_iter((0..3000).map(|index| row(index, &mut rng))))
+}
+
+#[test]
+fn a_tail_that_only_the_prior_sets_is_not_subsampled() {
+    let values = short(|row, rng| {
+        [
+            f64::from(row >= 40 && rng.uniform() < 0.3),
+            f64::from(row < 40),
+        ]
+    });
+    let options = FitOptions {
+        sampler: Sampler::Subsampled,
+        ..FitOptions::new(1)
+    };
+    for (prior, is_long) in [("x1=student-t(7,0,2.5)", true), ("x1=normal(0,2.5)", false)] {
+        let spec = crate::library::with_priors(Spec::new(Family::Logistic, "y"), &[prior]);
+        let outcome = from_matrix(values.clone(), &spec).fit(&options);
+        assert_eq!(
+            outcome.is_err_and(|error| error.to_string().contains("long tail")),
+            is_long
+        );
+    }
+}
+
+#[test]
+fn the_rounding_of_huge_counts_breaks_no_bound() {
+    let values = short(|row, rng| [(1e8 + 1e4 * rng.normal()).round(), (row % 7) as f64]);
+    let mean = values.column(0).mean().unwrap();
+    let options = FitOptions {
+        sampler: Sampler::Subsampled,
+        ..FitOptions::new(1)
+    };
+    let fit = from_matrix(values, &Spec::new(Family::Poisson, "y"))
+        .fit(&options)
+        .unwrap();
+    assert!(
+        (fit.summary.parameters[0].mean.unwrap() - mean.ln()).abs() < 2e-5,
+        "{fit}"
+    );
+}

@@ -1,4 +1,4 @@
-use mc_core::Settings;
+use mc_core::{Settings, Stream};
 
 use super::super::thinning::{Rule, thin};
 use super::*;
@@ -42,12 +42,16 @@ fn thinning_balances_every_move_exactly_and_nothing_less_does() {
             (ratio.ln() + changes.iter().sum::<f64>()).abs()
         };
         assert!(imbalance(thin) < 1e-11, "{changes:?} within {limits:?}");
-        assert!(imbalance(keep_all) > 1e-4);
+        // Where all rows change the same way, one direction is always accepted, and nothing needs thinning.
+        let is_mixed = changes.iter().any(|change| change * changes[0] < 0.0);
+        assert_eq!(imbalance(keep_all) > 1e-6, is_mixed, "{changes:?}");
     }
 }
 
 const ROWS: usize = 400;
 const EVENTS: usize = 9;
+/// The third derivative of a term that even rows add and odd rows take away, so that remainders have both signs.
+const TWIST: f64 = 0.25;
 
 /// A logistic intercept with few events, under a Laplace prior whose kink is far from the mode.
 fn rare() -> impl Potential {
@@ -60,18 +64,19 @@ fn rare() -> impl Potential {
         },
         |theta, row, weight, gradient| {
             let y = f64::from(row < EVENTS);
-            gradient[0] += weight * (1.0 / (1.0 + (-theta[0]).exp()) - y);
-            theta[0].exp().ln_1p() - y * theta[0]
+            let (twist, x) = ([TWIST, -TWIST][row % 2], theta[0] + 3.7);
+            gradient[0] += weight * (1.0 / (1.0 + (-theta[0]).exp()) - y + twist * x * x / 2.0);
+            theta[0].exp().ln_1p() - y * theta[0] + twist * x.powi(3) / 6.0
         },
     )
 }
 
 fn true_bound(ball: &Ball<'_>, _: usize) -> f64 {
     let spread = ball.spread(&[1.0]);
-    (ball.centre[0] + ball.radius * spread)
+    let logistic = (ball.centre[0] + ball.radius * spread)
         .exp()
-        .min(3.0_f64.sqrt() / 18.0)
-        * spread.powi(3)
+        .min(3.0_f64.sqrt() / 18.0);
+    (logistic + TWIST) * spread.powi(3)
 }
 
 /// How many Monte Carlo standard errors the mean and the sd are from quadrature's, at most.
@@ -80,7 +85,7 @@ fn errors_off(rule: Rule) -> f64 {
     let laplace = Laplace::find(&model, &[0.0]).unwrap();
     let mut target = Subsampled::new(&model, &laplace, &true_bound).unwrap();
     target.thinning.rule = rule;
-    let settings = Settings::new(1).warmup(20).draws(150_000).thin(3);
+    let settings = Settings::new(1).warmup(20).draws(150_000).thin(10);
     let draws = mc_core::sample(
         &target,
         Subsample::default(),
@@ -90,7 +95,7 @@ fn errors_off(rule: Rule) -> f64 {
     .unwrap();
     assert!(
         target.heavy_rows().is_empty()
-            && draws.facts.sampling.rows < 4 * draws.facts.sampling.steps
+            && draws.facts.sampling.rows < ROWS as u64 / 40 * draws.facts.sampling.steps
     );
     let density =
         |x: f64| (EVENTS as f64 * x - ROWS as f64 * x.exp().ln_1p() - (x + 3.0).hypot(0.1)).exp();
@@ -117,7 +122,8 @@ fn a_skewed_posterior_matches_quadrature_at_an_ess_of_a_million() {
 
 #[test]
 fn it_does_not_without_the_thinning() {
-    assert!(errors_off(keep_all) > 8.0);
+    let off = errors_off(keep_all);
+    assert!(off > 8.0, "{off}");
 }
 
 #[test]
