@@ -2,18 +2,17 @@
 
 use mc_core::simd::{self, Lanes, Simd, WithSimd};
 
+use super::Pages;
 use crate::tape::LINE;
 
 /// One column of one panel: a cache line.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(64))]
-struct Line([f64; LINE]);
+type Line = [f64; LINE];
 
 /// Panels of eight rows, each stored column by column. The last is filled up with zeros.
 #[derive(Debug)]
 pub(super) struct Panels {
     columns: usize,
-    lines: Vec<Line>,
+    lines: Pages,
 }
 
 /// Sums that advance together, and hide each other's latency.
@@ -25,17 +24,22 @@ impl Panels {
 
     /// From `entries` in rows of `columns`.
     pub(super) fn new(entries: &[f64], columns: usize) -> Self {
-        let mut lines = vec![Line::default(); (entries.len() / columns).div_ceil(LINE) * columns];
+        let count = (entries.len() / columns).next_multiple_of(LINE) * columns;
+        let mut pages = Pages::zeros(count).expect("a matrix must fit in memory");
+        let lines = pages.as_chunks_mut::<LINE>().0;
         for (row, entries) in entries.chunks_exact(columns).enumerate() {
             for (line, &entry) in lines[row / LINE * columns..].iter_mut().zip(entries) {
-                line.0[row % LINE] = entry;
+                line[row % LINE] = entry;
             }
         }
-        Self { columns, lines }
+        Self {
+            columns,
+            lines: pages,
+        }
     }
 
     fn from(&self, first: usize) -> std::slice::ChunksExact<'_, Line> {
-        self.lines[first * self.columns..].chunks_exact(self.columns)
+        self.lines.as_chunks().0[first * self.columns..].chunks_exact(self.columns)
     }
 
     /// Overwrites `out`, a whole number of panels from the `first` on, with each row times `vector`.
@@ -76,7 +80,7 @@ impl Panels {
             for top in (0..LINE).step_by(S::F64_LANES) {
                 let weights = Lanes::load(simd, &weights[top..]);
                 for k in 0..N {
-                    sums[k] = Lanes::load(simd, &lines[k].0[top..]).mul_add(weights, sums[k]);
+                    sums[k] = Lanes::load(simd, &lines[k][top..]).mul_add(weights, sums[k]);
                 }
             }
         }
@@ -101,12 +105,12 @@ impl WithSimd for Times<'_> {
                 let mut sums = [zero; SUMS];
                 for (lines, by) in fours.iter().zip(by_fours) {
                     for k in 0..SUMS {
-                        sums[k] = Lanes::load(simd, &lines[k].0[top..])
+                        sums[k] = Lanes::load(simd, &lines[k][top..])
                             .mul_add(zero.constant(by[k]), sums[k]);
                     }
                 }
                 for (line, &by) in rest.iter().zip(by_rest) {
-                    sums[0] = Lanes::load(simd, &line.0[top..]).mul_add(zero.constant(by), sums[0]);
+                    sums[0] = Lanes::load(simd, &line[top..]).mul_add(zero.constant(by), sums[0]);
                 }
                 ((sums[0] + sums[1]) + (sums[2] + sums[3])).store(&mut out[top..]);
             }

@@ -183,10 +183,12 @@ impl<'a> Builder<'a> {
     fn observe_boxed(
         &mut self,
         name: &str,
-        data: Vec<f64>,
+        numbers: Vec<f64>,
         width: usize,
         law: super::Likelihood<'a>,
     ) {
+        let mut data = autodiff::Pages::zeros(numbers.len()).expect("the data must fit in memory");
+        data.copy_from_slice(&numbers);
         let first = self.declared.row_count();
         let rows = first..first + data.len().checked_div(width).unwrap_or(0);
         self.declared.observations.push(Observation {
@@ -270,7 +272,7 @@ pub(super) fn constraint_of(law: &dyn Law, length: usize) -> Result<Constraint, 
 
 impl Block<'_> {
     /// Its part of `x`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(&self, x: &[Dual]) -> Value {
         if self.is_vector {
             x[self.values.clone()].into()

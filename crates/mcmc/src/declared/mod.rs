@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use autodiff::laws::Law;
-use autodiff::{Array, Dual, Inputs, Selection, Value, contribute, differentiate, settle};
+use autodiff::{Array, Dual, Inputs, Pages, Selection, Value, contribute, differentiate, settle};
 use mc_core::{Batch, Gradient, Hierarchy, LogDensity, Potential, with_scratch};
 
 use crate::Parameters;
@@ -25,7 +25,7 @@ type Likelihood<'a> = Box<dyn Fn(&[Dual], &Subset<'_>, Visit<'_>) + Send + Sync 
 type Term<'a> = Box<dyn Fn(&[Dual]) -> Dual + Send + Sync + 'a>;
 
 /// What `work` returns for the law that `lend` lends.
-#[inline]
+#[inline(always)]
 fn with_law<R>(lend: impl FnOnce(Visit<'_>), mut work: impl FnMut(&dyn Law) -> R) -> R {
     let mut result = None;
     lend(&mut |law| result = Some(work(law)));
@@ -61,7 +61,7 @@ struct Transformed<'a> {
 
 struct Observation<'a> {
     name: String,
-    data: Vec<f64>,
+    data: Pages,
     width: usize,
     /// Its place among the rows of all observations.
     rows: Range<usize>,
@@ -72,7 +72,7 @@ struct Observation<'a> {
 
 impl Observation<'_> {
     /// Lends `work` the law and the data of some of its own `rows`.
-    #[inline]
+    #[inline(always)]
     fn with_rows<R>(
         &self,
         x: &[Dual],

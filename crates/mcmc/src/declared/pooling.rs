@@ -288,10 +288,7 @@ impl Declared<'_> {
             let (values, slopes) = scratch.split_at_mut(count);
             self.parameters.constrain(free, values);
             let value = differentiate(values, slopes, |x| function(x).into());
-            gradient.fill(0.0);
-            self.parameters
-                .add_pulled_back(free, values, slopes, jacobian, gradient);
-            value + jacobian * self.parameters.log_jacobian(free)
+            value + (self.parameters).write_pulled_back(free, values, slopes, jacobian, gradient)
         })
     }
 

@@ -301,8 +301,7 @@ impl<T: Gradient + ?Sized> Gradient for Model<'_, T> {
             let (values, slopes) = scratch.split_at_mut(count);
             parameters.constrain(free, values);
             let log_density = self.target.log_density_and_gradient(values, slopes);
-            parameters.pull_back(free, values, slopes, gradient);
-            log_density + parameters.log_jacobian(free)
+            log_density + parameters.write_pulled_back(free, values, slopes, 1.0, gradient)
         })
     }
 

@@ -148,9 +148,11 @@ impl Constraint {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn constrain(self, free: &[f64], values: &mut [f64]) {
         match self {
+            // A call to copy one number would take longer than the rest of its work.
+            Self::Real if free.len() == 1 => values[0] = free[0],
             Self::Real => values.copy_from_slice(free),
             Self::Positive => values
                 .iter_mut()
@@ -199,6 +201,32 @@ impl Constraint {
             _ => self.link(k).log_jacobian(free[k]),
         };
         (0..free.len()).map(term).sum()
+    }
+
+    /// As [`add_pulled_back`](Self::add_pulled_back), but it overwrites `out`, and returns the log Jacobian.
+    #[inline(always)]
+    pub(super) fn pull_back(
+        self,
+        free: &[f64],
+        values: &[f64],
+        slopes: &[f64],
+        jacobian: f64,
+        out: &mut [f64],
+    ) -> f64 {
+        match (self, free) {
+            (Self::Real, [_]) => out[0] = slopes[0],
+            (Self::Real, _) => out.copy_from_slice(slopes),
+            (Self::Positive, &[log]) => {
+                out[0] = slopes[0] * values[0] + jacobian;
+                return log;
+            }
+            _ => {
+                out.fill(0.0);
+                self.add_pulled_back(free, values, slopes, jacobian, out);
+                return self.log_jacobian(free);
+            }
+        }
+        0.0
     }
 
     pub(super) fn add_pulled_back(

@@ -269,6 +269,7 @@ impl Parameters {
     }
 
     /// Overwrites `values` with x(`free`).
+    #[inline]
     pub fn constrain(&self, free: &[f64], values: &mut [f64]) {
         for (block, from, to) in self.placed() {
             block.constraint.constrain(&free[from], &mut values[to]);
@@ -296,8 +297,30 @@ impl Parameters {
     /// The Jacobian's term is included once. So for a sum of terms, such as a minibatch, add up
     /// their slopes first and pull back the total.
     pub fn pull_back(&self, free: &[f64], values: &[f64], slopes: &[f64], gradient: &mut [f64]) {
-        gradient[..free.len()].fill(0.0);
-        self.add_pulled_back(free, values, slopes, 1.0, gradient);
+        self.write_pulled_back(free, values, slopes, 1.0, gradient);
+    }
+
+    /// The same with the Jacobian's term times `jacobian`, which it also returns.
+    #[inline]
+    pub(crate) fn write_pulled_back(
+        &self,
+        free: &[f64],
+        values: &[f64],
+        slopes: &[f64],
+        jacobian: f64,
+        gradient: &mut [f64],
+    ) -> f64 {
+        let mut sum = 0.0;
+        for (block, u, x) in self.placed() {
+            sum += (block.constraint).pull_back(
+                &free[u.clone()],
+                &values[x.clone()],
+                &slopes[x],
+                jacobian,
+                &mut gradient[u],
+            );
+        }
+        jacobian * sum
     }
 
     /// Adds the `slopes`, pulled back, and `jacobian` times the gradient of log |dx/du|.
