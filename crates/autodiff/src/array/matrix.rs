@@ -89,7 +89,11 @@ impl Matrix {
     /// A copy of `values`, an array of rows by columns.
     pub fn dense(values: ArrayView2<'_, f64>) -> Self {
         Self::from_rows(values.nrows(), values.ncols(), |row, out| {
-            ndarray::aview_mut1(out).assign(&values.row(row));
+            let row = values.row(row);
+            match row.as_slice() {
+                Some(row) => out.copy_from_slice(row),
+                None => ndarray::aview_mut1(out).assign(&row),
+            }
         })
     }
 

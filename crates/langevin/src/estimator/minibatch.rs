@@ -26,6 +26,8 @@ pub struct Minibatch {
     preference: Option<Arc<Preference>>,
     /// How many quantities the potential records, once that is known.
     recorded: Option<usize>,
+    /// Whether the picked rows are still due their second prefetch.
+    is_hinted_once: bool,
     state: BatchState,
 }
 
@@ -84,6 +86,7 @@ impl Minibatch {
             period: None,
             preference: None,
             recorded: None,
+            is_hinted_once: false,
             state: BatchState::default(),
         }
     }
@@ -250,6 +253,10 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
         if !self.state.picked {
             self.pick(all, rng);
         }
+        // A processor drops many of the first hints, while it looks up their pages.
+        if std::mem::take(&mut self.is_hinted_once) {
+            potential.prefetch(&self.state.rows);
+        }
         let batch = Batch {
             rows: &self.state.rows,
             weights: &self.state.weights,
@@ -293,6 +300,7 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
             }
             self.pick(potential.rows(), rng);
             potential.prefetch(&self.state.rows);
+            self.is_hinted_once = true;
         }
         cost
     }

@@ -136,17 +136,14 @@ impl Layout for Shared {
     #[inline(always)]
     fn prefetch(&self, rows: &[usize], responses: &[f64]) {
         let values = self.values();
-        let first = |row: usize| row.wrapping_mul(self.stride).wrapping_add(self.start);
-        // Rows do not start on cache lines, so the last may be one more. Taking that of every row first lets the
-        // pages be looked up together; a prefetch that has to wait for its page may be dropped.
         for &row in rows {
-            prefetch(values, first(row).wrapping_add(self.columns - 1));
-            prefetch(responses, row);
-        }
-        for offset in (0..self.columns).step_by(LINE) {
-            for &row in rows {
-                prefetch(values, first(row).wrapping_add(offset));
+            let first = row.wrapping_mul(self.stride).wrapping_add(self.start);
+            for offset in (0..self.columns).step_by(LINE) {
+                prefetch(values, first.wrapping_add(offset));
             }
+            // Rows do not start on cache lines, so the last may be one more.
+            prefetch(values, first.wrapping_add(self.columns - 1));
+            prefetch(responses, row);
         }
     }
 }
