@@ -13,11 +13,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::harness::{Comparison, data_file, duration, peer};
+use super::stan::{ESS, StanRun, least_ess};
 use crate::accuracy::{Gap, Moments};
 use crate::validate::grouped::{NAMES, arguments, check};
 use crate::validate::program::Program;
 
-const ESS: f64 = 1000.0;
 /// A run's length depends on its seed, so the median of this many is taken.
 const SEEDS: u64 = 5;
 /// The least ratios: on every table, and on the largest.
@@ -26,10 +26,9 @@ const BAR_OF_LARGEST: f64 = 100.0;
 const MOST_MEGABYTES: f64 = 4000.0;
 
 #[derive(Deserialize)]
-struct StanRun {
-    seconds: f64,
-    warmup: f64,
-    draws: f64,
+struct NamedRun {
+    #[serde(flatten)]
+    run: StanRun,
     names: Vec<String>,
 }
 
@@ -38,14 +37,6 @@ fn leading(fit: &Value) -> Result<Summary> {
     let summary: Summary = serde_json::from_value(fit.clone())?;
     let details = fit["details"].as_u64().context("the fit has no effects")?;
     Ok(summary.leading(summary.parameters.len() - details as usize))
-}
-
-fn least_ess(summary: &Summary) -> f64 {
-    let all = summary
-        .parameters
-        .iter()
-        .flat_map(|row| [row.ess_bulk, row.ess_tail]);
-    all.flatten().fold(f64::INFINITY, f64::min)
 }
 
 /// The whole process, with its sampling scaled up if a tail ESS fell short. Also the last fit.
@@ -80,7 +71,7 @@ pub(super) fn against_stan(folder: &Path) -> Result<Comparison> {
         let summary = leading(&fit)?;
         check(&folder, name, fit)?;
         let out = data_file(&format!("grouped-{name}.npy"))?;
-        let run: StanRun = peer(
+        let NamedRun { run, names } = peer(
             "grouped",
             "fit",
             json!({"name": name, "folder": folder, "out": out}),
@@ -89,21 +80,16 @@ pub(super) fn against_stan(folder: &Path) -> Result<Comparison> {
             ndarray_npy::read_npy::<_, Array3<f64>>(&out)?.view(),
         )?);
         ensure!(
-            summary
-                .parameters
-                .iter()
-                .map(|row| &row.name)
-                .eq(&run.names),
+            summary.parameters.iter().map(|row| &row.name).eq(&names),
             "Stan's parameters are {:?}",
-            run.names
+            names
         );
         let gap = Gap::between(&Moments::of(&summary)?, &Moments::of(&theirs)?);
         ensure!(
             gap.is_within_tolerance(),
             "the answers of {name} differ: {gap}"
         );
-        let peer = run.seconds * (run.warmup + run.draws * ESS / least_ess(&theirs))
-            / (run.warmup + run.draws);
+        let peer = run.seconds_to_ess(&theirs);
         eprintln!(
             "{name}: {}; Stan {}, from an ESS of {:.0} in {}; {:.0}x",
             duration(ours),

@@ -14,6 +14,7 @@ mod own_models;
 mod pagerank;
 mod read;
 mod scaling;
+mod stan;
 mod steps;
 mod tall;
 

@@ -16,6 +16,7 @@ use serde_json::json;
 
 use super::harness::{Comparison, data_file, duration, fastest, logistic_data, peer};
 use super::own_models::{Own, load};
+use super::stan::{ESS, StanRun, least_ess};
 use crate::accuracy::{Gap, Moments};
 use crate::validate::program::Program;
 
@@ -31,7 +32,6 @@ const TUNED: [&str; 8] = [
 ];
 const OTHERS: [&str; 3] = ["hidden", "epidemic", "factors"];
 const FITTED: [&str; 3] = ["slopes", "items", "volatility"];
-const ESS: f64 = 1000.0;
 
 fn prepare(name: &str) -> Result<(Own, PathBuf)> {
     let ((model, data), path) = (load(name)?, data_file(&format!("own-{name}.json"))?);
@@ -122,23 +122,6 @@ pub(super) fn other_gradients() -> Result<Comparison> {
     gradients(&OTHERS)
 }
 
-/// The least of the bulk and tail ESS over all that varies.
-fn least_ess(summary: &Summary) -> f64 {
-    summary
-        .parameters
-        .iter()
-        .flat_map(|row| [row.ess_bulk, row.ess_tail])
-        .flatten()
-        .fold(f64::INFINITY, f64::min)
-}
-
-#[derive(Deserialize)]
-struct StanRun {
-    seconds: f64,
-    warmup: f64,
-    draws: f64,
-}
-
 pub(super) fn fit() -> Result<Comparison> {
     let mut pairs = Vec::new();
     for name in FITTED {
@@ -172,8 +155,7 @@ pub(super) fn fit() -> Result<Comparison> {
             gap.is_within_tolerance(),
             "the answers of {name} differ: {gap}"
         );
-        let peer = run.seconds * (run.warmup + run.draws * ESS / least_ess(&theirs))
-            / (run.warmup + run.draws);
+        let peer = run.seconds_to_ess(&theirs);
         eprintln!(
             "{name}: {}; Stan {}, from an ESS of {:.0} in {}",
             duration(ours),
