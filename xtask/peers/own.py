@@ -127,19 +127,26 @@ def per_call(batch: Callable[[int], object]) -> float:
 
 
 def stan_call(model: Any, q: Any) -> float:
-    def batch(calls: int) -> None:
+    """A call less one of an empty model. They take turns, as the difference may be a small part of either."""
+    empty = stanli.Model(stan_code="parameters { real x; } model { target += x; }")
+
+    def timed(model: Any, q: Any, calls: int) -> float:
+        began = time.perf_counter()
         for _ in range(calls):
             model.log_prob_grad(q)
+        return (time.perf_counter() - began) / calls
 
-    return per_call(batch)
+    calls = max(1, int(BATCH / 10 / timed(model, q, 10)))
+    turns = [(timed(model, q, calls), timed(empty, np.zeros(1), calls)) for _ in range(60)]
+    whole, overhead = map(min, zip(*turns, strict=True))
+    return float(whole - overhead)
 
 
 def gradient(name: str, data: str, point: list[float]) -> Reply:
     """Each peer's time for a value and a gradient, without the cost of a call from Python."""
     values, q = json.loads(Path(data).read_text()), np.array(point)
     model = in_stan(name, values)
-    empty = stanli.Model(stan_code="parameters { real x; } model { target += x; }")
-    seconds = stan_call(model, q) - stan_call(empty, np.zeros(1))
+    seconds = stan_call(model, q)
     stan = {"seconds": seconds, "gradient": model.log_prob_grad(q)[1].tolist()}
     density = {model.__name__: model for model in IN_JAX}.get(name)
     if density is None:

@@ -16,19 +16,25 @@ use crate::tape::{Place, join, used_on_another_thread};
 /// operator, and compares by value. `Dual::from` makes a constant.
 // Only a function of two variables goes on the tape. One of a single variable just changes `scale`.
 #[derive(Clone, Copy, Debug)]
+#[repr(C, packed(8))]
 pub struct Dual {
-    pub(crate) value: f64,
-    /// Its derivative by the number at `place`.
-    pub(crate) scale: f64,
+    /// Its value, and its derivative by the number at `place`.
+    pair: Pair,
     pub(crate) place: Place,
 }
+
+/// Two numbers that are stored at once. A copy loads them at once, and would stall on two stores that are under way.
+#[cfg(target_arch = "x86_64")]
+type Pair = std::arch::x86_64::__m128d;
+#[cfg(not(target_arch = "x86_64"))]
+type Pair = [f64; 2];
 
 macro_rules! functions {
     ($($name:ident($x:ident $(, $argument:ident: $kind:ty)?) -> $y:ident, $slope:expr;)*) => {$(
         #[doc = concat!("As [`f64::", stringify!($name), "`].")]
         #[inline]
         pub fn $name(self $(, $argument: $kind)?) -> Self {
-            let $x = self.value;
+            let $x = self.value();
             let $y = $x.$name($($argument)?);
             self.chain($y, $slope)
         }
@@ -58,7 +64,20 @@ impl Dual {
     /// The number without its derivatives.
     #[inline]
     pub fn value(self) -> f64 {
-        self.value
+        bytemuck::cast::<Pair, [f64; 2]>(self.pair)[0]
+    }
+
+    #[inline(always)]
+    pub(crate) fn scale(self) -> f64 {
+        bytemuck::cast::<Pair, [f64; 2]>(self.pair)[1]
+    }
+
+    #[inline(always)]
+    pub(crate) fn new(value: f64, scale: f64, place: Place) -> Self {
+        Self {
+            pair: bytemuck::cast([value, scale]),
+            place,
+        }
     }
 
     /// Whether it depends on no input.
@@ -70,11 +89,7 @@ impl Dual {
     /// Applies a function of your own, given its `value` and `slope` at [`self.value()`](Self::value).
     #[inline]
     pub fn chain(self, value: f64, slope: f64) -> Self {
-        Self {
-            value,
-            scale: self.scale * slope,
-            ..self
-        }
+        Self::new(value, self.scale() * slope, self.place)
     }
 
     /// A function of your own of several numbers, given its `value` and each number with the slope by it.
@@ -99,12 +114,8 @@ impl Dual {
 
     #[inline(always)]
     fn join(value: f64, a: Self, by_a: f64, b: Self, by_b: f64) -> Self {
-        match join([a.place, b.place], [a.scale * by_a, b.scale * by_b]) {
-            Some(place) => Self {
-                value,
-                scale: 1.0,
-                place,
-            },
+        match join([a.place, b.place], [a.scale() * by_a, b.scale() * by_b]) {
+            Some(place) => Self::new(value, 1.0, place),
             None if b.is_constant() => a.chain(value, by_a),
             None if a.is_constant() => b.chain(value, by_b),
             None => used_on_another_thread(),
@@ -114,13 +125,13 @@ impl Dual {
     /// `self` to a power that may vary too. `self` must then be positive.
     pub fn pow(self, power: impl Into<Self>) -> Self {
         let power = power.into();
-        let value = self.value.powf(power.value);
+        let value = self.value().powf(power.value());
         Self::join(
             value,
             self,
-            power.value * self.value.powf(power.value - 1.0),
+            power.value() * self.value().powf(power.value() - 1.0),
             power,
-            value * self.value.ln(),
+            value * self.value().ln(),
         )
     }
 
@@ -141,8 +152,8 @@ impl Dual {
     /// 1 / (1 + exp(-`self`)).
     #[inline]
     pub fn logistic(self) -> Self {
-        let value = logistic(self.value);
-        self.chain(value, value * logistic(-self.value))
+        let value = logistic(self.value());
+        self.chain(value, value * logistic(-self.value()))
     }
 
     /// ln(1 + exp `self`) without overflow.
@@ -153,7 +164,7 @@ impl Dual {
 
     /// ln(1 - exp `self`) for `self` up to 0, accurate at both ends (Mächler 2012).
     pub fn ln_1m_exp(self) -> Self {
-        let x = self.value;
+        let x = self.value();
         let value = if x > -std::f64::consts::LN_2 {
             (-x.exp_m1()).ln()
         } else {
@@ -173,17 +184,21 @@ impl Dual {
     #[inline]
     pub fn ln_sum_exp<const N: usize>(terms: [Self; N]) -> Self {
         let top = (terms.iter()).fold(f64::NEG_INFINITY, |top, term| {
-            if term.value > top { term.value } else { top }
+            if term.value() > top {
+                term.value()
+            } else {
+                top
+            }
         });
         if !top.is_finite() {
-            return if terms.iter().any(|term| term.value.is_nan()) {
+            return if terms.iter().any(|term| term.value().is_nan()) {
                 f64::NAN
             } else {
                 top
             }
             .into();
         }
-        let odds = terms.map(|term| (term.value - top).exp());
+        let odds = terms.map(|term| (term.value() - top).exp());
         // The odds below 1 are summed apart, so that what the whole sum loses of them can be put back.
         let (mut small, mut ones) = (0.0, 0.0);
         for odds in odds {
@@ -197,28 +212,28 @@ impl Dual {
 
     /// ln Γ(`self`), for a positive number.
     pub fn ln_gamma(self) -> Self {
-        self.chain(libm::lgamma(self.value), special::digamma(self.value))
+        self.chain(libm::lgamma(self.value()), special::digamma(self.value()))
     }
 
     /// The error function.
     pub fn erf(self) -> Self {
         self.chain(
-            libm::erf(self.value),
-            FRAC_2_SQRT_PI * (-self.value * self.value).exp(),
+            libm::erf(self.value()),
+            FRAC_2_SQRT_PI * (-self.value() * self.value()).exp(),
         )
     }
 
     /// Φ(`self`), the standard normal distribution function.
     pub fn normal_cdf(self) -> Self {
         self.chain(
-            normal_cdf(self.value),
-            (-0.5 * self.value * self.value).exp() / TAU.sqrt(),
+            normal_cdf(self.value()),
+            (-0.5 * self.value() * self.value()).exp() / TAU.sqrt(),
         )
     }
 
     /// ln Φ(`self`), accurate however far out in either tail.
     pub fn ln_normal_cdf(self) -> Self {
-        let (value, slope) = special::ln_normal_cdf(self.value);
+        let (value, slope) = special::ln_normal_cdf(self.value());
         self.chain(value, slope)
     }
 }
@@ -226,11 +241,7 @@ impl Dual {
 impl From<f64> for Dual {
     #[inline]
     fn from(value: f64) -> Self {
-        Self {
-            value,
-            scale: 0.0,
-            place: Place::CONSTANT,
-        }
+        Self::new(value, 0.0, Place::CONSTANT)
     }
 }
 
@@ -254,7 +265,7 @@ macro_rules! operator {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                let ($a, $b) = (self.value, other.value);
+                let ($a, $b) = (self.value(), other.value());
                 let $y = $a.$method($b);
                 let (by_a, by_b) = $slopes;
                 Self::join($y, self, by_a, other, by_b)
@@ -264,7 +275,7 @@ macro_rules! operator {
             type Output = Self;
             #[inline(always)]
             fn $method(self, $b: f64) -> Self {
-                let $a = self.value;
+                let $a = self.value();
                 let $y = $a.$method($b);
                 self.chain($y, $slopes.0)
             }
@@ -273,7 +284,7 @@ macro_rules! operator {
             type Output = Dual;
             #[inline(always)]
             fn $method(self, other: Dual) -> Dual {
-                let ($a, $b) = (self, other.value);
+                let ($a, $b) = (self, other.value());
                 let $y = $a.$method($b);
                 other.chain($y, $slopes.1)
             }
@@ -313,7 +324,7 @@ impl Neg for Dual {
 
     #[inline]
     fn neg(self) -> Self {
-        self.chain(-self.value, -1.0)
+        self.chain(-self.value(), -1.0)
     }
 }
 
@@ -342,13 +353,13 @@ impl<T: Into<Dual>> Product<T> for Dual {
 impl<R: Copy + Into<Self>> PartialEq<R> for Dual {
     #[inline]
     fn eq(&self, other: &R) -> bool {
-        self.value == (*other).into().value
+        self.value() == (*other).into().value()
     }
 }
 
 impl<R: Copy + Into<Self>> PartialOrd<R> for Dual {
     #[inline]
     fn partial_cmp(&self, other: &R) -> Option<Ordering> {
-        self.value.partial_cmp(&(*other).into().value)
+        self.value().partial_cmp(&(*other).into().value())
     }
 }

@@ -90,7 +90,7 @@ pub fn differentiate(
     if is_followed {
         add_slopes(frame.0, result, array, slopes);
     }
-    result.value
+    result.value()
 }
 
 #[inline(always)]
@@ -143,7 +143,7 @@ pub fn settle(term: impl FnOnce() -> Dual) -> f64 {
     let frame = Frame::open();
     let term = term();
     with_tape(|tape| tape.sweep(frame.0, term));
-    term.value
+    term.value()
 }
 
 /// Inside a function that is being differentiated, counts the derivatives of `weight` times `term` toward the result,
@@ -154,7 +154,7 @@ pub fn contribute(term: Dual, weight: f64) -> f64 {
         tape.make_adjoints();
         tape.seed(&term, weight);
     });
-    weight * term.value
+    weight * term.value()
 }
 
 /// About how many numbers are on this thread's tape, or were read for it. Its growth over a computation measures the work.

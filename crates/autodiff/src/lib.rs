@@ -37,7 +37,7 @@ pub mod special;
 mod tape;
 mod value;
 
-pub use array::{Array, Grid, Matrix, MatrixRows, Pages, Picks, Selection, array};
+pub use array::{Array, Grid, Matrix, MatrixRows, Picks, Selection, array};
 pub use dual::Dual;
 pub use frame::{Inputs, contribute, differentiate, evaluate, gradient, settle, tape_length};
 pub use tape::{note_mistake, take_mistake};

@@ -293,7 +293,7 @@ fn continued_fraction(first: Dual, terms: impl Fn(u32) -> (Dual, Dual)) -> Dual 
         settled = if ends {
             -(2 * EXTRA_TERMS as i32 + 4 * k as i32)
         } else {
-            settled + i32::from((change.value - 1.0).abs() < 1e-15 || change.value.is_nan())
+            settled + i32::from((change.value() - 1.0).abs() < 1e-15 || change.value().is_nan())
         };
         if settled >= EXTRA_TERMS as i32 {
             break;
@@ -322,7 +322,7 @@ pub fn ln_gamma_tails(a: Dual, x: Dual) -> [Dual; 2] {
     for k in 1..MOST_TERMS {
         term *= x / (a + f64::from(k));
         sum += term;
-        if term.value < 1e-17 * sum.value || term.value.is_nan() {
+        if term.value() < 1e-17 * sum.value() || term.value().is_nan() {
             break;
         }
     }

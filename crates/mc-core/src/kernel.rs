@@ -28,6 +28,18 @@ pub enum StepError {
         /// The step size in force.
         step_size: f64,
     },
+    /// A row of data breaks the bound on which exact subsampling rests.
+    #[error(
+        "row {row} departs from its expansion by {change:.3e}, but its bound allows {limit:.3e}; correct the bound, or use another sampler"
+    )]
+    BrokenBound {
+        /// Counted from 1.
+        row: usize,
+        /// The size of its departure over a move.
+        change: f64,
+        /// The most that its bound allows.
+        limit: f64,
+    },
     /// A setting of the kernel makes no sense, or the kernel failed in its own way.
     #[error("{0}")]
     Invalid(String),

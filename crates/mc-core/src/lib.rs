@@ -59,6 +59,7 @@ mod estimator;
 mod hierarchy;
 mod importance;
 mod kernel;
+pub mod memory;
 mod monte_carlo;
 mod normals;
 mod observer;

@@ -7,6 +7,7 @@ thread_local! {
 }
 
 /// Lends `length` zeros to `work`. Calls may nest, and only a thread's first calls allocate.
+#[inline]
 pub fn with_scratch<R>(length: usize, work: impl FnOnce(&mut [f64]) -> R) -> R {
     let mut buffer = FREE.with_borrow_mut(Vec::pop).unwrap_or_default();
     buffer.clear();

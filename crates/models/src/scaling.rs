@@ -13,7 +13,7 @@ use crate::ColumnSummary;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scaling {
     intercept: bool,
-    terms: Vec<Term>,
+    terms: Terms,
     /// a and b.
     origin: f64,
     unit: f64,
@@ -44,6 +44,48 @@ pub(crate) struct Term {
     pub(crate) factor: f64,
 }
 
+/// The terms field by field, so that a loop over them runs as vector code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<Term>", into = "Vec<Term>")]
+struct Terms {
+    columns: Vec<usize>,
+    centres: Vec<f64>,
+    factors: Vec<f64>,
+    /// Whether each term's column is its place among the slopes.
+    are_in_place: bool,
+}
+
+impl Terms {
+    fn at(&self, place: usize) -> Term {
+        Term {
+            column: self.columns[place],
+            centre: self.centres[place],
+            factor: self.factors[place],
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Term> {
+        (0..self.columns.len()).map(|place| self.at(place))
+    }
+}
+
+impl From<Vec<Term>> for Terms {
+    fn from(terms: Vec<Term>) -> Self {
+        Self {
+            columns: terms.iter().map(|term| term.column).collect(),
+            centres: terms.iter().map(|term| term.centre).collect(),
+            factors: terms.iter().map(|term| term.factor).collect(),
+            are_in_place: terms.iter().map(|term| term.column).eq(0..terms.len()),
+        }
+    }
+}
+
+impl From<Terms> for Vec<Term> {
+    fn from(terms: Terms) -> Self {
+        terms.iter().collect()
+    }
+}
+
 impl Scaling {
     /// θ = β, for `columns` predictors.
     pub fn none(columns: usize, intercept: bool) -> Self {
@@ -53,10 +95,10 @@ impl Scaling {
                 centre: 0.0,
                 factor: 1.0,
             })
-            .collect();
+            .collect::<Vec<_>>();
         Self {
             intercept,
-            terms,
+            terms: terms.into(),
             origin: 0.0,
             unit: 1.0,
             shift: 0.0,
@@ -95,7 +137,7 @@ impl Scaling {
             }
         };
         Self {
-            terms: columns.into_iter().map(term).collect(),
+            terms: Vec::from_iter(columns.into_iter().map(term)).into(),
             ..Self::none(0, intercept)
         }
     }
@@ -103,9 +145,7 @@ impl Scaling {
     /// Sets a, where η is expected to lie, and b, by how much it may vary. Without an intercept, a
     /// stays 0.
     pub fn with_response(mut self, origin: f64, unit: f64) -> Self {
-        self.terms
-            .iter_mut()
-            .for_each(|term| term.factor *= unit / self.unit);
+        (self.terms.factors.iter_mut()).for_each(|factor| *factor *= unit / self.unit);
         Self {
             origin: if self.intercept { origin } else { 0.0 },
             unit,
@@ -120,8 +160,8 @@ impl Scaling {
     pub fn recentred(&self, origins: impl IntoIterator<Item = (usize, f64)>) -> Self {
         let mut moved = self.clone();
         for (place, origin) in origins {
-            let term = &mut moved.terms[place - usize::from(self.intercept)];
-            term.centre += origin * self.unit / term.factor;
+            let place = place - usize::from(self.intercept);
+            moved.terms.centres[place] += origin * self.unit / self.terms.factors[place];
         }
         moved
     }
@@ -165,7 +205,7 @@ impl Scaling {
             by_columns.to_mut()[*place] -= through_others;
         }
         let (constant, slopes) = by_columns.split_at(usize::from(self.intercept));
-        self.add_pulled_back(constant.iter().sum(), |place, _| slopes[place], gradient);
+        self.add_pulled_back(constant.iter().sum(), slopes.iter().copied(), gradient);
     }
 
     /// Whether the first coefficient is an intercept.
@@ -179,8 +219,12 @@ impl Scaling {
         self.terms.iter().map(|term| term.column)
     }
 
-    pub(crate) fn terms(&self) -> &[Term] {
-        &self.terms
+    pub(crate) fn term(&self, place: usize) -> Term {
+        self.terms.at(place)
+    }
+
+    pub(crate) fn terms(&self) -> impl Iterator<Item = Term> {
+        self.terms.iter()
     }
 
     /// a.
@@ -191,7 +235,7 @@ impl Scaling {
     /// The number of coefficients, the intercept included. It comes first.
     #[inline]
     pub fn dimension(&self) -> usize {
-        self.terms.len() + usize::from(self.intercept)
+        self.terms.columns.len() + usize::from(self.intercept)
     }
 
     /// The columns that a design must have.
@@ -208,47 +252,81 @@ impl Scaling {
         self.unit
     }
 
-    /// Hands `slope` each term's place among the slopes, its column and its βⱼ, and returns β₀.
+    /// Writes each term's βⱼ at its place among the slopes, and returns β₀.
     #[inline]
-    pub(crate) fn each_slope(
-        &self,
-        theta: &[f64],
-        mut slope: impl FnMut(usize, usize, f64),
-    ) -> f64 {
+    fn write_slopes(&self, theta: &[f64], slopes: &mut [f64]) -> f64 {
         let (constant, scaled) = theta.split_at(usize::from(self.intercept));
-        let mut shift = 0.0;
-        for (place, (term, theta)) in self.terms.iter().zip(scaled).enumerate() {
-            slope(place, term.column, theta * term.factor);
-            shift += theta * term.factor * term.centre;
+        let slopes = &mut slopes[..self.terms.factors.len()];
+        for ((slope, theta), factor) in slopes.iter_mut().zip(scaled).zip(&self.terms.factors) {
+            *slope = theta * factor;
         }
-        constant
-            .first()
-            .map_or(0.0, |constant| self.origin + self.unit * constant - shift)
+        constant.first().map_or(0.0, |constant| {
+            self.origin + self.unit * constant - aview1(slopes).dot(&aview1(&self.terms.centres))
+        })
     }
 
-    /// Adds to `gradient`, which is with respect to θ, one that is with respect to β₀ and to the slope
-    /// at each place and column.
+    /// Writes each term's βⱼ at its column, and returns β₀.
     #[inline]
-    pub(crate) fn add_pulled_back(
+    pub(crate) fn write_by_column(&self, theta: &[f64], raw: &mut [f64]) -> f64 {
+        if self.terms.are_in_place {
+            return self.write_slopes(theta, raw);
+        }
+        self.each_slope(theta, |column, slope| raw[column] = slope)
+    }
+
+    /// Hands `each` every term's column and its βⱼ, and returns β₀.
+    pub(crate) fn each_slope(&self, theta: &[f64], mut each: impl FnMut(usize, f64)) -> f64 {
+        mc_core::with_scratch(self.terms.columns.len(), |slopes| {
+            let intercept = self.write_slopes(theta, slopes);
+            (self.terms.columns.iter().zip(slopes))
+                .for_each(|(&column, slope)| each(column, *slope));
+            intercept
+        })
+    }
+
+    /// Adds to `gradient`, which is with respect to θ, one that is with respect to β₀ and to each slope in turn.
+    #[inline(always)]
+    fn add_pulled_back(
         &self,
         by_intercept: f64,
-        by_slope: impl Fn(usize, usize) -> f64,
+        by_slopes: impl Iterator<Item = f64>,
         gradient: &mut [f64],
     ) {
         let (constant, scaled) = gradient.split_at_mut(usize::from(self.intercept));
         constant
             .iter_mut()
             .for_each(|sum| *sum += self.unit * by_intercept);
-        for (place, (term, sum)) in self.terms.iter().zip(scaled).enumerate() {
-            *sum += (by_slope(place, term.column) - term.centre * by_intercept) * term.factor;
+        let terms = self.terms.centres.iter().zip(&self.terms.factors);
+        for ((sum, by_slope), (centre, factor)) in scaled.iter_mut().zip(by_slopes).zip(terms) {
+            *sum += (by_slope - centre * by_intercept) * factor;
         }
     }
 
+    /// The same where the slope by each column is the sum of so many `parts` of `by_columns`.
+    #[inline(always)]
+    pub(crate) fn add_from_columns(
+        &self,
+        by_intercept: f64,
+        by_columns: &[f64],
+        parts: usize,
+        gradient: &mut [f64],
+    ) {
+        if parts == 1 && self.terms.are_in_place {
+            return self.add_pulled_back(by_intercept, by_columns.iter().copied(), gradient);
+        }
+        let by_slope = |column: &usize| by_columns[column * parts..][..parts].iter().sum();
+        self.add_pulled_back(
+            by_intercept,
+            self.terms.columns.iter().map(by_slope),
+            gradient,
+        );
+    }
+
     /// Writes ∂η / ∂θ for a row of predictors.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn scaled_row(&self, row: &[f64], out: &mut [f64]) {
         out.fill(0.0);
-        self.add_pulled_back(1.0, |_, column| row[column], out);
+        self.add_from_columns(1.0, row, 1, out);
     }
 
     /// Writes the change in the raw coefficients for a `change` in θ.
@@ -256,7 +334,7 @@ impl Scaling {
         let (constant, scaled) = change.split_at(usize::from(self.intercept));
         let (raw_constant, slopes) = raw.split_at_mut(constant.len());
         let mut intercept = self.unit * constant.iter().sum::<f64>();
-        for ((slope, term), change) in slopes.iter_mut().zip(&self.terms).zip(scaled) {
+        for ((slope, term), change) in slopes.iter_mut().zip(self.terms.iter()).zip(scaled) {
             *slope = change * term.factor;
             intercept -= *slope * term.centre;
         }
@@ -267,7 +345,7 @@ impl Scaling {
     /// Writes the raw coefficients β for `theta`.
     pub(crate) fn to_raw(&self, theta: &[f64], raw: &mut [f64]) {
         let (constant, slopes) = raw.split_at_mut(usize::from(self.intercept));
-        constant.fill(self.each_slope(theta, |place, _, slope| slopes[place] = slope) + self.shift);
+        constant.fill(self.write_slopes(theta, slopes) + self.shift);
         self.undo_differences(raw);
     }
 
@@ -286,7 +364,7 @@ impl Scaling {
             .sum();
         slopes
             .iter_mut()
-            .zip(&self.terms)
+            .zip(self.terms.iter())
             .for_each(|(slope, term)| *slope /= term.factor);
         (constant.iter_mut())
             .for_each(|raw| *raw = (*raw - self.shift + at_centre - self.origin) / self.unit);

@@ -71,8 +71,11 @@ fn our_gradient(model: &Own, point: &[f64]) -> Result<Evaluation> {
         }
         None => model.log_density_and_gradient(black_box(point), &mut gradient),
     };
-    let calls = (0.05 / fastest(|| Ok(once()))?.0).ceil();
-    let (seconds, _) = fastest(|| Ok((0..calls as u64).map(|_| once()).sum::<f64>()))?;
+    // The least of sixty short turns, as for Stan.
+    let (calls, mut seconds) = ((0.005 / fastest(|| Ok(once()))?.0).ceil(), f64::INFINITY);
+    for _ in 0..12 {
+        seconds = seconds.min(fastest(|| Ok((0..calls as u64).map(|_| once()).sum::<f64>()))?.0);
+    }
     Ok(Evaluation {
         seconds: seconds / calls,
         gradient,

@@ -3,7 +3,8 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use crate::kernel::Slope::{Argument, Constant, Result};
-use crate::kernel::{Kernel, apply, apply_to, kernel};
+use crate::kernel::{Kernel, apply, apply_to, apply_to_arrays, kernel};
+use crate::tape::Place;
 use crate::{Array, Dual, Value, special};
 
 kernel!(Plus[2], slopes [Constant(1.0), Constant(1.0)], |[a, b]| (a + b, [a.constant(1.0); 2]));
@@ -42,7 +43,7 @@ kernel!(LnGamma[1], |[x]| {
 kernel!(LnAddExp[2], |[a, b]| special::ln_add_exp(a, b));
 
 fn unary(kernel: impl Kernel<1>, x: Array) -> Array {
-    apply(kernel, [x.into()]).spread(x.len())
+    apply_to_arrays(kernel, [&x.into()])
 }
 
 macro_rules! functions {
@@ -93,8 +94,8 @@ macro_rules! one_by_one {
             pub fn $name(self $(, $argument: $kind)?) -> Self {
                 // A function of one number touches no tape, and leaves its slope in the scale.
                 self.map(|value| {
-                    let result = Dual { scale: 1.0, ..value.into() }.$name($($argument)?);
-                    (result.value, result.scale)
+                    let result = Dual::new(value, 1.0, Place::CONSTANT).$name($($argument)?);
+                    (result.value(), result.scale())
                 })
             }
         )*}
@@ -138,7 +139,7 @@ macro_rules! operator {
         impl $Kernel {
             /// For two arguments of which at least one is an array.
             fn over_array(a: &Value, b: &Value) -> Array {
-                apply_to($Kernel, [a, b]).spread(1)
+                apply_to_arrays($Kernel, [a, b])
             }
         }
         impl<R: Into<Value>> $Trait<R> for Array {

@@ -91,15 +91,13 @@ impl Grid {
             let (input, rows) = (self.entries.start_on(tape) + index, self.rows());
             let out = tape.reserve(rows);
             let (earlier, own) = tape.values.split_at_mut(out);
-            for (row, value) in own[..rows].iter_mut().enumerate() {
-                *value = earlier[input + row * self.columns];
-            }
+            let all = earlier[input - index..].chunks_exact(self.columns);
+            (own[..rows].iter_mut().zip(all)).for_each(|(value, row)| *value = row[index]);
             let sweep =
                 |_: &[f64], adjoints: &mut [f64], [out, input, rows, columns, ..]: [usize; 6]| {
                     let (earlier, own) = adjoints.split_at_mut(out);
-                    for (row, adjoint) in own[..rows].iter().enumerate() {
-                        earlier[input + row * columns] += adjoint;
-                    }
+                    let all = earlier[input..].chunks_mut(columns);
+                    (own[..rows].iter().zip(all)).for_each(|(adjoint, row)| row[0] += adjoint);
                 };
             if !self.entries.is_constant() {
                 tape.push(Op::Other(sweep, [out, input, rows, self.columns, 0, 0]));

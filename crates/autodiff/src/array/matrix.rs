@@ -2,16 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
+use mc_core::memory::{Pages, prefetch_run};
 use mc_core::simd::{self, Lanes, Simd, WithSimd};
 use ndarray::ArrayView2;
 
+use super::Selection;
 use super::panels::Panels;
-use super::{Pages, Selection};
 use crate::Array;
 use crate::tape::{LINE, Op, note_mistake, with_tape};
 
 /// Rows that share each load of the vector, and hide each other's latency.
 const GROUP: usize = 8;
+
+/// Rows that are on their way from memory while a group is worked on.
+const AHEAD: usize = 4 * GROUP;
 
 /// A matrix of data, dense or sparse. Clones share it.
 ///
@@ -256,6 +260,15 @@ impl Entries {
         suits.then(|| (self.panels.get_or_init(lay_out), range.start / LINE))
     }
 
+    /// Asks for dense `rows`. Of a long one the start is enough, as the processor then reads ahead by itself.
+    #[inline(always)]
+    fn prefetch(&self, rows: &[u32]) {
+        let (values, count) = (&*self.values, self.columns.min(8 * LINE));
+        for &row in rows {
+            prefetch_run(values, row as usize * self.columns, count);
+        }
+    }
+
     /// A group of dense rows in whole registers. A short group repeats its last row.
     #[inline(always)]
     fn group<S: Simd>(&self, rows: &[u32], registers: usize) -> [&[S::f64s]; GROUP] {
@@ -302,7 +315,14 @@ impl WithSimd for Forward<'_> {
             entries.columns.div_ceil(S::F64_LANES),
         );
         let vector = &S::as_simd_f64s(vector).0[..registers];
+        let (first, mut later) = rows.split_at(rows.len().min(AHEAD));
+        entries.prefetch(first);
         for (rows, out) in rows.chunks(GROUP).zip(out.as_chunks_mut::<GROUP>().0) {
+            entries.prefetch(
+                later
+                    .split_off(..GROUP.min(later.len()))
+                    .unwrap_or_default(),
+            );
             let (group, mut sums) = (entries.group::<S>(rows, registers), [zero; GROUP]);
             for (v, &part) in vector.iter().enumerate() {
                 for k in 0..GROUP {

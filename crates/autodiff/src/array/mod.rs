@@ -3,7 +3,6 @@
 mod functions;
 mod grid;
 mod matrix;
-mod pages;
 mod panels;
 mod picks;
 mod recursion;
@@ -21,7 +20,6 @@ use crate::{Dual, kernel};
 pub use grid::Grid;
 pub(crate) use matrix::Product;
 pub use matrix::{Matrix, MatrixRows};
-pub use pages::Pages;
 pub(crate) use picks::scatter;
 pub use picks::{Picks, Selection};
 
@@ -106,7 +104,7 @@ impl Array {
                 .zip(slopes)
                 .zip(&mut tape.indices[indices..])
             {
-                (*value, *slope, *slot) = (number.value, number.scale, number.place.slot());
+                (*value, *slope, *slot) = (number.value(), number.scale(), number.place.slot());
                 owners |= number.place.tape();
             }
             if owners != 0 {
@@ -149,11 +147,7 @@ impl Array {
     pub fn at(self, index: usize) -> Dual {
         match read_tape(|tape| self.values_on(tape).get(index).copied()) {
             Some(value) if self.is_constant() => value.into(),
-            Some(value) => Dual {
-                value,
-                scale: 1.0,
-                place: self.first.plus(index),
-            },
+            Some(value) => Dual::new(value, 1.0, self.first.plus(index)),
             None => {
                 note_mistake(format!(
                     "the index {index} is out of range for {} numbers",
@@ -176,11 +170,7 @@ impl Array {
             return pairs.for_each(|(out, value)| *out = value.into());
         }
         for (k, (out, &value)) in pairs.enumerate() {
-            *out = Dual {
-                value,
-                scale: 1.0,
-                place: self.first.plus(k),
-            };
+            *out = Dual::new(value, 1.0, self.first.plus(k));
         }
     }
 
@@ -262,7 +252,7 @@ impl Array {
             [(self, other), (other, self)]
                 .map(|(one, by)| one.reduce(tape, value, Slopes::At(by.start() as usize)))
         });
-        Dual::chain_all(ours.value, [(ours, 1.0), (theirs, 1.0)])
+        Dual::chain_all(ours.value(), [(ours, 1.0), (theirs, 1.0)])
     }
 
     fn largest(self) -> f64 {
@@ -279,7 +269,7 @@ impl Array {
         match self.largest() {
             top if top.is_finite() => (self - top).exp().sum().ln() + top,
             // The sum is that infinity, unless an element is NaN.
-            top => if self.iter().any(|x| x.value.is_nan()) {
+            top => if self.iter().any(|x| x.value().is_nan()) {
                 f64::NAN
             } else {
                 top

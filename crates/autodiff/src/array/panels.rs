@@ -1,8 +1,8 @@
 //! A dense matrix laid out so that a product over neighbouring rows needs no sum across lanes.
 
+use mc_core::memory::Pages;
 use mc_core::simd::{self, Lanes, Simd, WithSimd};
 
-use super::Pages;
 use crate::tape::LINE;
 
 /// One column of one panel: a cache line.

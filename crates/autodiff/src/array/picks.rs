@@ -59,6 +59,7 @@ impl Selection<'_> {
     }
 
     /// These rows of a column of data.
+    #[inline]
     pub fn of_data(&self, column: &[f64]) -> Array {
         match self {
             _ if !self.fits(column.len()) => Array::invalid(self.len()),

@@ -47,6 +47,14 @@ impl<const BACKWARD: bool> WithSimd for Carry<'_, BACKWARD> {
     fn with_simd<S: Simd>(self, _: S) {
         let Self(series, factor) = self;
         let place = |k: usize, len: usize| if BACKWARD { len - 1 - k } else { k };
+        // Every processor with vector lanes has a fused multiply-add; on others it is a slow call.
+        let fused = |a: f64, b: f64, c: f64| {
+            if S::F64_LANES > 1 {
+                a.mul_add(b, c)
+            } else {
+                a * b + c
+            }
+        };
         let mut powers = [factor; LINE];
         for k in 1..LINE {
             powers[k] = powers[k - 1] * factor;
@@ -66,9 +74,9 @@ impl<const BACKWARD: bool> WithSimd for Carry<'_, BACKWARD> {
                 own = if k == 0 {
                     *element
                 } else {
-                    factor * own + *element
+                    fused(factor, own, *element)
                 };
-                *element = own + power * last;
+                *element = fused(power, last, own);
             }
             last = line[place(LINE - 1, LINE)];
         }

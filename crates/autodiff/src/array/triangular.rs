@@ -281,7 +281,7 @@ pub(super) fn normal_form(covariance: Array, residual: Array) -> Dual {
             .map(|(input, at)| input.reduce(tape, value, Slopes::At(at)))
     });
     Dual::chain_all(
-        by_covariance.value,
+        by_covariance.value(),
         [(by_covariance, 1.0), (by_residual, 1.0)],
     )
 }

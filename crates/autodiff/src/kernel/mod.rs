@@ -6,7 +6,7 @@ use mc_core::simd::{Lanes, Simd};
 
 use crate::Value;
 pub use pass::{apply, contribute};
-pub(crate) use pass::{apply_to, mismatch};
+pub(crate) use pass::{apply_to, apply_to_arrays, mismatch};
 
 /// A value, and its slope by each of N arguments.
 pub type Terms<S, const N: usize> = (Lanes<S>, [Lanes<S>; N]);

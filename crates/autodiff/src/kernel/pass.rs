@@ -25,6 +25,18 @@ pub(crate) fn apply_to<K: Kernel<N>, const N: usize>(kernel: K, arguments: [&Val
     }
 }
 
+/// The same for `arguments` among which is an array.
+#[inline(always)]
+pub(crate) fn apply_to_arrays<K: Kernel<N>, const N: usize>(
+    kernel: K,
+    arguments: [&Value; N],
+) -> Array {
+    match length(arguments) {
+        Ok(len) => over_arrays(kernel, arguments, len.unwrap_or(1)),
+        Err(invalid) => invalid,
+    }
+}
+
 /// [`contribute`](crate::contribute) for the sum of what [`apply`] gives. If the kernel
 /// [is summed](Kernel::IS_SUMMED), the slopes go straight to the arguments, and nothing is left on the tape.
 #[inline(always)]
@@ -98,7 +110,7 @@ fn at_numbers<K: Kernel<N>, const N: usize>(kernel: K, arguments: &[&Value; N]) 
     let mut at = [Lanes::splat(Scalar, 0.0); N];
     unrolled!(k in N => {
         if let Value::One(number) = arguments[k] {
-            at[k] = Lanes::splat(Scalar, number.value);
+            at[k] = Lanes::splat(Scalar, number.value());
         }
     });
     let (value, slopes) = add_terms(kernel.each(at), kernel.shared(at));
@@ -159,7 +171,7 @@ fn over_arrays<K: Kernel<N>, const N: usize>(
                         Slope::Constant(slope) => Slopes::Same(slope),
                         Slope::Result => Slopes::At(out),
                         Slope::Argument(other) => match arguments[other] {
-                            Value::One(number) => Slopes::Same(number.value),
+                            Value::One(number) => Slopes::Same(number.value()),
                             Value::Many(array) => Slopes::At(array.start_on(tape)),
                         },
                     };
@@ -167,7 +179,7 @@ fn over_arrays<K: Kernel<N>, const N: usize>(
                         Value::Many(array) => tape.push(Op::Chain { out, input: array.start_on(tape), len, slopes }),
                         Value::One(number) => {
                             tape.check_owner(number.place.tape());
-                            tape.push(Op::Broadcast { out, input: number.place.slot() as usize, len, slopes, scale: number.scale });
+                            tape.push(Op::Broadcast { out, input: number.place.slot() as usize, len, slopes, scale: number.scale() });
                         }
                     }
                 }
@@ -206,7 +218,7 @@ impl<K: Kernel<N>, const N: usize> WithSimd for &mut Forward<'_, K, N> {
         let mut varies = false;
         unrolled!(k in N => {
             match arguments[k] {
-                Value::One(number) => at[k] = zero.constant(number.value),
+                Value::One(number) => at[k] = zero.constant(number.value()),
                 Value::Many(array) => {
                     let start = array.start_for(self.owner);
                     inputs[k] = S::as_simd_f64s(&self.earlier[start..][..registers * width]).0;

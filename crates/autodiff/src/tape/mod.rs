@@ -173,8 +173,8 @@ struct Recent {
     /// Where the next number will lie, and the slot of the first that is waiting.
     next: Cell<Place>,
     first: Cell<u32>,
-    /// The inputs and the slopes of each, at its slot's remainder.
-    joins: [Cell<([u32; 2], [f64; 2])>; RECENT_JOINS],
+    /// Each at its slot's remainder.
+    joins: [Cell<Join>; RECENT_JOINS],
 }
 
 thread_local! {
@@ -182,7 +182,7 @@ thread_local! {
         Recent {
             next: Cell::new(Place::new(DATA_SLOTS as u32, UNCLAIMED)),
             first: Cell::new(DATA_SLOTS as u32),
-            joins: [const { Cell::new(([0; 2], [0.0; 2])) }; RECENT_JOINS],
+            joins: [const { Cell::new(Join { out: 0, inputs: [0; 2], slopes: [0.0; 2] }) }; RECENT_JOINS],
         }
     };
 }
@@ -241,7 +241,11 @@ pub(crate) fn join([a, b]: [Place; 2], slopes: [f64; 2]) -> Option<Place> {
             if Place((a.0 ^ out.0) | (b.0 ^ out.0)).tape() != 0 {
                 return None;
             }
-            recent.joins[out.slot() as usize % RECENT_JOINS].set(([a.slot(), b.slot()], slopes));
+            recent.joins[out.slot() as usize % RECENT_JOINS].set(Join {
+                out: out.slot(),
+                inputs: [a.slot(), b.slot()],
+                slopes,
+            });
             recent.next.set(out.plus(1));
             Some(out)
         },
@@ -270,12 +274,7 @@ impl Tape {
             let slots = recent.first.get()..recent.next.get().slot();
             let waiting = &recent.joins[slots.start as usize % RECENT_JOINS..][..slots.len()];
             self.used += slots.len();
-            self.joins
-                .extend(slots.zip(waiting).map(|(out, join)| Join {
-                    out,
-                    inputs: join.get().0,
-                    slopes: join.get().1,
-                }));
+            self.joins.extend(waiting.iter().map(Cell::get));
         });
         self.check_length();
     }
@@ -300,7 +299,7 @@ impl Tape {
     pub(crate) fn seed(&mut self, term: &Dual, weight: f64) {
         if !term.is_constant() {
             self.check_owner(term.place.tape());
-            self.adjoints[term.place.slot() as usize] += through(weight, term.scale);
+            self.adjoints[term.place.slot() as usize] += through(weight, term.scale());
         }
     }
 
@@ -324,11 +323,7 @@ impl Tape {
     #[inline]
     pub(crate) fn number(&mut self, value: f64) -> Dual {
         self.used += 1;
-        Dual {
-            value,
-            scale: 1.0,
-            place: Place::new((self.used - 1) as u32, self.id),
-        }
+        Dual::new(value, 1.0, Place::new((self.used - 1) as u32, self.id))
     }
 
     /// The first of `len` new slots with room for values. It starts a cache line, and a register can be read from any

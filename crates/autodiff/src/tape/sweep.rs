@@ -2,7 +2,7 @@
 
 use mc_core::simd::{self, Lanes, Simd, WithSimd};
 
-use super::{Join, Mark, Op, Slopes, Tape};
+use super::{Join, LINE, Mark, Op, Slopes, Tape};
 use crate::array::scatter;
 
 pub(super) struct Backward<'a>(pub(super) &'a mut Tape, pub(super) Mark);
@@ -51,9 +51,14 @@ fn sweep_joins(joins: &[Join], adjoints: &mut [f64]) {
         };
         (creditor, owed) = (0, 0.0);
         if adjoint != 0.0 {
-            let newer = usize::from(join.inputs[1] > join.inputs[0]);
-            adjoints[join.inputs[1 - newer] as usize] += adjoint * join.slopes[1 - newer];
-            (creditor, owed) = (join.inputs[newer], adjoint * join.slopes[newer]);
+            let ([a, b], parts) = (join.inputs, join.slopes.map(|slope| adjoint * slope));
+            if b > a {
+                adjoints[a as usize] += parts[0];
+                (creditor, owed) = (b, parts[1]);
+            } else {
+                adjoints[b as usize] += parts[1];
+                (creditor, owed) = (a, parts[0]);
+            }
         }
     }
     adjoints[creditor as usize] += owed;
@@ -138,6 +143,19 @@ impl Op {
             } => {
                 let own = &adjoints[out..][..len];
                 let total = match slopes {
+                    // Adjoints beyond the end are zero, so a short array is one whole line.
+                    _ if len <= LINE => {
+                        let mut sum = Lanes::splat(simd, 0.0);
+                        for first in (0..LINE).step_by(S::F64_LANES) {
+                            let slope = match slopes {
+                                Slopes::Same(slope) => sum.constant(slope),
+                                Slopes::At(at) => Lanes::load(simd, &values[at + first..]),
+                            };
+                            sum = sum
+                                + lanes_through(Lanes::load(simd, &adjoints[out + first..]), slope);
+                        }
+                        sum.sum()
+                    }
                     Slopes::Same(slope) => through(simd::sum(simd, own), slope),
                     Slopes::At(at) => match simd::dot(simd, own, &values[at..][..len]) {
                         total if total.is_nan() => own

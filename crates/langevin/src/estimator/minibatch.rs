@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{GradientEstimator, Selection, selection::Picker};
 use crate::{Batch, Posterior, Potential};
 
+/// The rows that are asked for when a batch is picked, and again when it is used. More at once only stall the processor.
+const EARLY_HINTS: usize = 16;
+
 /// Estimates ∇U from n of the N rows, each weighted by w = 1 / (n × its probability).
 ///
 /// | Kind | Estimate | Variance in the posterior's bulk, whitened |
@@ -26,8 +29,8 @@ pub struct Minibatch {
     preference: Option<Arc<Preference>>,
     /// How many quantities the potential records, once that is known.
     recorded: Option<usize>,
-    /// Whether the picked rows are still due their second prefetch.
-    is_hinted_once: bool,
+    /// Whether only the first of the picked rows have been asked for.
+    is_partly_hinted: bool,
     state: BatchState,
 }
 
@@ -86,7 +89,7 @@ impl Minibatch {
             period: None,
             preference: None,
             recorded: None,
-            is_hinted_once: false,
+            is_partly_hinted: false,
             state: BatchState::default(),
         }
     }
@@ -120,9 +123,12 @@ impl Minibatch {
     /// Unless every row's importance is positive and finite: a row that is never picked would bias the
     /// estimate.
     pub fn with_importance(self, mut importance: Vec<f64>) -> Result<Self, StepError> {
-        importance
+        if let Some(&size) = importance
             .iter()
-            .try_for_each(|&size| StepError::check_positive("importance of every row", size))?;
+            .find(|size| !(size.is_finite() && **size > 0.0))
+        {
+            StepError::check_positive("importance of every row", size)?;
+        }
         let table =
             AliasTable::new(&importance).map_err(|cause| StepError::Invalid(cause.to_string()))?;
         let total: f64 = importance.iter().sum();
@@ -253,9 +259,10 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
         if !self.state.picked {
             self.pick(all, rng);
         }
-        // A processor drops many of the first hints, while it looks up their pages.
-        if std::mem::take(&mut self.is_hinted_once) {
-            potential.prefetch(&self.state.rows);
+        if std::mem::take(&mut self.is_partly_hinted) {
+            potential.prefetch(
+                &self.state.rows[self.size.min(EARLY_HINTS)..self.size.min(2 * EARLY_HINTS)],
+            );
         }
         let batch = Batch {
             rows: &self.state.rows,
@@ -299,8 +306,8 @@ impl<P: Potential + ?Sized> GradientEstimator<P> for Minibatch {
                 }
             }
             self.pick(potential.rows(), rng);
-            potential.prefetch(&self.state.rows);
-            self.is_hinted_once = true;
+            potential.prefetch(&self.state.rows[..self.size.min(EARLY_HINTS)]);
+            self.is_partly_hinted = true;
         }
         cost
     }

@@ -100,11 +100,11 @@ impl<'a> Thinning<'a> {
             for (&row, &change) in rows.iter().zip(&*changes) {
                 let limit = self.thirds[row] * size;
                 if change.is_nan() || change.abs() > limit + ROUNDING {
-                    return Err(StepError::Invalid(format!(
-                        "row {} departs from its expansion by {:.3e}, but its bound allows {limit:.3e}; correct the bound, or use another sampler",
-                        row + 1,
-                        change.abs()
-                    )));
+                    return Err(StepError::BrokenBound {
+                        row: row + 1,
+                        change: change.abs(),
+                        limit,
+                    });
                 }
                 each(change.clamp(-limit, limit), limit);
             }

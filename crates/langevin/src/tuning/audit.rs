@@ -32,9 +32,8 @@ impl Plan {
         // A step picks a batch, whatever it then evaluates.
         let picks = facts.sampling.steps as f64 * self.batch_size as f64;
         let chance = |row| self.estimator.chance(row, rows);
-        let seldom: Vec<usize> = (0..rows)
-            .filter(|&row| chance(row) * picks < WELL_MET)
-            .collect();
+        let mut seldom = Vec::from_iter(0..rows);
+        seldom.retain(|&row| chance(row) * picks < WELL_MET);
         if self.batch_size >= rows || extremes.is_empty() || seldom.is_empty() {
             return None;
         }

@@ -20,7 +20,15 @@ pub(super) fn sensitivities(
 ) -> u64 {
     let dimension = centre.len();
     let mut rng = Stream::new(0, 0);
-    let signs = Array2::from_shape_simple_fn((PAIRS, directions.nrows()), || rng.normal().signum());
+    let count = directions.nrows();
+    // A few directions have fewer pairs of corners than that, and each is taken once.
+    let signs = if (1..=PAIRS.ilog2() as usize + 1).contains(&count) {
+        Array2::from_shape_fn((1 << (count - 1), count), |(pair, k)| {
+            if pair >> k & 1 == 0 { 1.0 } else { -1.0 }
+        })
+    } else {
+        Array2::from_shape_simple_fn((PAIRS, count), || rng.normal().signum())
+    };
     let signs = concatenate(Axis(0), &[signs.view(), (-&signs).view()]).expect("the widths agree");
     let points = signs.dot(&directions) + aview1(centre);
     let points: Vec<Vec<f64>> = points.outer_iter().map(|point| point.to_vec()).collect();
@@ -64,6 +72,7 @@ fn from_values(
     rows: &[usize],
     mut out: &mut [f64],
 ) {
+    let pairs = points.len() / 2;
     for run in rows.chunk_by(|row, next| row + 1 == *next) {
         let (sizes, later) = out.split_at_mut(run.len());
         sizes.fill(0.0);
@@ -71,13 +80,13 @@ fn from_values(
             let (middle, sides) = values.split_at_mut(run.len());
             let (ahead, behind) = sides.split_at_mut(run.len());
             potential.log_likelihoods(centre, run[0], middle);
-            for (point, opposite) in points.iter().zip(&points[PAIRS..]) {
+            for (point, opposite) in points.iter().zip(&points[pairs..]) {
                 potential.log_likelihoods(point, run[0], ahead);
                 potential.log_likelihoods(opposite, run[0], behind);
                 for (((size, middle), ahead), behind) in
                     sizes.iter_mut().zip(&*middle).zip(&*ahead).zip(&*behind)
                 {
-                    *size += (ahead + behind - 2.0 * middle).abs() / PAIRS as f64;
+                    *size += (ahead + behind - 2.0 * middle).abs() / pairs as f64;
                 }
             }
         });

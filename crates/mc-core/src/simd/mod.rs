@@ -64,7 +64,10 @@ pub fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
             sums[k] = zero.with(a[k]).mul_add(zero.with(b[k]), sums[k]);
         }
     }
-    let mut sum = Lanes::load_partial(simd, a_tail) * Lanes::load_partial(simd, b_tail);
+    let mut sum = zero;
+    if !a_tail.is_empty() {
+        sum = Lanes::load_partial(simd, a_tail) * Lanes::load_partial(simd, b_tail);
+    }
     for (a, b) in a_rest.iter().zip(b_rest) {
         sum = zero.with(*a).mul_add(zero.with(*b), sum);
     }

@@ -187,7 +187,8 @@ impl<'a> Builder<'a> {
         width: usize,
         law: super::Likelihood<'a>,
     ) {
-        let mut data = autodiff::Pages::zeros(numbers.len()).expect("the data must fit in memory");
+        let mut data =
+            mc_core::memory::Pages::zeros(numbers.len()).expect("the data must fit in memory");
         data.copy_from_slice(&numbers);
         let first = self.declared.row_count();
         let rows = first..first + data.len().checked_div(width).unwrap_or(0);

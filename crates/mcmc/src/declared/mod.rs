@@ -11,7 +11,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use autodiff::laws::Law;
-use autodiff::{Array, Dual, Inputs, Pages, Selection, Value, contribute, differentiate, settle};
+use autodiff::{Array, Dual, Inputs, Selection, Value, contribute, differentiate, settle};
+use mc_core::memory::Pages;
 use mc_core::{Batch, Gradient, Hierarchy, LogDensity, Potential, with_scratch};
 
 use crate::Parameters;
@@ -155,24 +156,28 @@ impl Declared<'_> {
     fn log_likelihood(&self, x: &[Dual], rows: Range<usize>, sign: f64) -> f64 {
         let mut sum = 0.0;
         for observation in &self.observations {
+            let term = |block| {
+                observation.with_rows(x, Selection::Range(block), false, |law, data| {
+                    law.contribute(data, sign)
+                })
+            };
+            let own = &observation.rows;
+            if (1..=observation.block).contains(&own.len())
+                && rows.start <= own.start
+                && own.end <= rows.end
+            {
+                sum += term(0..own.len());
+                continue;
+            }
             for block in observation.blocks(rows.clone()) {
-                let is_whole = block.len() == observation.rows.len();
-                let term = || {
-                    observation.with_rows(x, Selection::Range(block), false, |law, data| {
-                        law.contribute(data, sign)
-                    })
-                };
-                sum += if is_whole {
-                    term()
-                } else {
-                    settle(|| term().into())
-                };
+                sum += settle(|| term(block).into());
             }
         }
         sum
     }
 
     /// It first appends the transformed quantities to `x`.
+    #[inline(always)]
     fn beyond_priors(&self, x: &mut Inputs, sign: f64) -> f64 {
         self.extend(x);
         self.added(x, sign) + self.log_likelihood(x, 0..self.row_count(), sign)

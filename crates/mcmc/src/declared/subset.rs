@@ -55,6 +55,7 @@ pub trait Column<'a> {
     fn part(self, rows: &Subset<'a>) -> Self::Part;
 }
 
+#[inline]
 fn numbers(column: &[f64], subset: &Subset<'_>) -> Array {
     if subset.checks
         && let Some(row) = subset

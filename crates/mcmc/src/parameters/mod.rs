@@ -244,11 +244,13 @@ impl Parameters {
     }
 
     /// The number of free coordinates. A simplex and a correlation factor have fewer than they have values.
+    #[inline]
     pub fn dimension(&self) -> usize {
         self.blocks.last().map_or(0, |last| last.free.end)
     }
 
     /// The number of constrained values.
+    #[inline]
     pub fn value_count(&self) -> usize {
         self.blocks.last().map_or(0, |last| last.values.end)
     }

@@ -1,9 +1,9 @@
 //! Rows end to end: the layout for minibatches, and for tables that outgrow the cache.
 
-use autodiff::Pages;
+use mc_core::memory::{Pages, prefetch};
 use mc_core::simd::{Lanes, Simd};
 
-use super::{BLOCK, Block, LINE, Layout, prefetch};
+use super::{BLOCK, Block, LINE, Layout};
 use crate::Error;
 
 /// Rows that share each load of the coefficients, and hide each other's latency.

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use mc_core::memory::{prefetch, prefetch_run};
 use mc_core::simd::{Lanes, Simd};
 
 use super::dense::{self, GROUP};
-use super::{BLOCK, Block, LINE, Layout, prefetch};
+use super::{BLOCK, Block, LINE, Layout};
 
 /// The columns from the first predictor to the last. The others may hold anything, NaN too.
 pub(crate) struct Shared {
@@ -138,11 +139,7 @@ impl Layout for Shared {
         let values = self.values();
         for &row in rows {
             let first = row.wrapping_mul(self.stride).wrapping_add(self.start);
-            for offset in (0..self.columns).step_by(LINE) {
-                prefetch(values, first.wrapping_add(offset));
-            }
-            // Rows do not start on cache lines, so the last may be one more.
-            prefetch(values, first.wrapping_add(self.columns - 1));
+            prefetch_run(values, first, self.columns);
             prefetch(responses, row);
         }
     }

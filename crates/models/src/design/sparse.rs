@@ -1,8 +1,9 @@
 //! Compressed rows: the layout for categories with many levels, and for bags of features.
 
+use mc_core::memory::prefetch;
 use mc_core::simd::Simd;
 
-use super::{BLOCK, Block, Layout, prefetch};
+use super::{BLOCK, Block, Layout};
 use crate::Error;
 
 #[derive(Debug)]

@@ -56,7 +56,7 @@ impl Glm {
             let mut sum = offset;
             *eta = self
                 .scaling
-                .each_slope(theta, |_, column, slope| sum += slope * x[column])
+                .each_slope(theta, |column, slope| sum += slope * x[column])
                 + sum;
         }
         out[count..].copy_from_slice(&theta[count * each..]);
@@ -87,9 +87,7 @@ impl Glm {
                 .chunks_exact_mut(width + 1)
                 .zip(theta.chunks_exact(each))
             {
-                raw[width] = self
-                    .scaling
-                    .each_slope(theta, |_, column, slope| raw[column] = slope);
+                raw[width] = self.scaling.write_by_column(theta, raw);
             }
             at[count..].copy_from_slice(&theta[count * each..]);
             for (first, own) in (0..).step_by(BLOCK).zip(rows.chunks(BLOCK)) {

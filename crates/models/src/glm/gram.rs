@@ -37,38 +37,14 @@ impl WithSimd for Fill<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
         let Self(Scaled { design, scaling }, rows, out) = self;
-        let (terms, first, mut buffer) = (
-            scaling.terms(),
-            usize::from(scaling.has_intercept()),
-            Vec::new(),
-        );
-        let (centres, factors): (Vec<f64>, Vec<f64>) =
-            terms.iter().map(|term| (term.centre, term.factor)).unzip();
-        let start = terms.first().map_or(0, |term| term.column);
-        let are_neighbours = terms
-            .iter()
-            .zip(start..)
-            .all(|(term, column)| term.column == column);
+        let mut buffer = Vec::new();
         for (index, (out, &row)) in out
             .chunks_exact_mut(scaling.dimension())
             .zip(rows)
             .enumerate()
         {
             design.prefetch(rows.get(index + 8..index + 9).unwrap_or_default());
-            let values = design.row(row, &mut buffer);
-            if !are_neighbours {
-                scaling.scaled_row(values, out);
-                continue;
-            }
-            out[0] = scaling.unit();
-            for (((out, value), centre), factor) in out[first..]
-                .iter_mut()
-                .zip(&values[start..])
-                .zip(&centres)
-                .zip(&factors)
-            {
-                *out = (value - centre) * factor;
-            }
+            scaling.scaled_row(design.row(row, &mut buffer), out);
         }
     }
 }
@@ -101,7 +77,7 @@ impl<'a> Entries<'a> {
             factors: vec![scaling.unit()],
             skipped: usize::from(!scaling.has_intercept()),
         };
-        for (term, place) in scaling.terms().iter().zip(1..) {
+        for (term, place) in scaling.terms().zip(1..) {
             let far = (term.centre * term.factor / scaling.unit()).abs() > 1.0;
             entries.places[term.column] = Some((place, far.then_some(entries.start.len())));
             entries.start.extend(far.then_some((place, -term.centre)));
@@ -156,7 +132,9 @@ impl<'a> Scaled<'a> {
     /// # Panics
     /// If that is the intercept's place, or there is none such.
     pub fn column(self, place: usize, rows: &[usize]) -> Vec<f64> {
-        let term = self.scaling.terms()[place - usize::from(self.scaling.has_intercept())];
+        let term = self
+            .scaling
+            .term(place - usize::from(self.scaling.has_intercept()));
         Vec::from_iter(
             rows.iter()
                 .map(|&row| (self.design.cell(row, term.column) - term.centre) * term.factor),

@@ -56,9 +56,7 @@ impl Glm {
                     .chunks_exact_mut(raw_length)
                     .zip(points.flat_map(|point| point.chunks_exact(each).take(count)))
                 {
-                    raw[width] = self
-                        .scaling
-                        .each_slope(theta, |_, column, slope| raw[column] = slope);
+                    raw[width] = self.scaling.write_by_column(theta, raw);
                 }
                 let value = simd::dispatch(Pass {
                     model: self,
@@ -78,13 +76,9 @@ impl Glm {
                         .chunks_exact(sum_length)
                         .zip(coefficients.chunks_exact_mut(each))
                     {
-                        let by_slope =
-                            |_, column: usize| sums[column * D::PARTS..][..D::PARTS].iter().sum();
-                        self.scaling.add_pulled_back(
-                            sums[sum_length - LINE..].iter().sum(),
-                            by_slope,
-                            gradient,
-                        );
+                        let by_intercept = sums[sum_length - LINE..].iter().sum();
+                        self.scaling
+                            .add_from_columns(by_intercept, sums, D::PARTS, gradient);
                     }
                     extras
                         .iter_mut()

@@ -35,7 +35,7 @@ impl Glm {
                 let mut own = slopes.column_mut(class * count + place);
                 own[columns] = self
                     .scaling
-                    .each_slope(theta, |_, column, slope| own[column] = slope);
+                    .each_slope(theta, |column, slope| own[column] = slope);
             }
         }
         let extras = self.coefficients()..self.coefficients() + self.likelihood.extras();

@@ -29,10 +29,7 @@ impl Glm {
         let raw = |theta: &[f64], less: f64| -> Vec<Vec<f64>> {
             let of_predictor = |theta: &[f64]| {
                 let mut raw = vec![0.0; width + 1];
-                raw[width] = self
-                    .scaling
-                    .each_slope(theta, |_, column, slope| raw[column] = slope)
-                    - less;
+                raw[width] = self.scaling.write_by_column(theta, &mut raw) - less;
                 raw
             };
             theta
@@ -41,7 +38,7 @@ impl Glm {
                 .map(of_predictor)
                 .collect()
         };
-        let origin = self.scaling.each_slope(&vec![0.0; each], |_, _, _| ());
+        let origin = self.scaling.origin();
         let moves: Vec<_> = directions
             .outer_iter()
             .map(|direction| raw(&direction.to_vec(), origin))
@@ -164,7 +161,13 @@ impl<D: Layout> WithSimd for Survey<'_, D> {
             (sds.clone(), sds.clone(), [[0.0; BLOCK]; 2]);
         for first in (0..self.rows.len()).step_by(BLOCK) {
             let block = Block::new(&pass, first);
-            self.layout.prefetch(block.upcoming, &observed.responses);
+            // Asked for all at once, the next block's rows would stall the processor until they came.
+            let mut upcoming = block.upcoming.chunks(BLOCK / 4);
+            let mut hint = || {
+                self.layout
+                    .prefetch(upcoming.next().unwrap_or_default(), &observed.responses)
+            };
+            hint();
             self.layout
                 .responses(&block, &observed.responses, &mut responses);
             observed
@@ -174,6 +177,7 @@ impl<D: Layout> WithSimd for Survey<'_, D> {
             for a in 0..count {
                 let (etas, mut variances) = (self.predict(simd, &block, &self.at[a]), [0.0; BLOCK]);
                 for direction in self.moves {
+                    hint();
                     let changes = self.predict(simd, &block, &direction[a]);
                     (0..BLOCK).for_each(|k| variances[k] += changes[k] * changes[k]);
                 }
@@ -181,10 +185,12 @@ impl<D: Layout> WithSimd for Survey<'_, D> {
                     (arguments[a][k], sds[a][k]) = (etas[k] + offsets[k], variances[k].sqrt())
                 });
             }
+            hint();
             middle.copy_from_slice(&arguments);
             self.slopes(&responses, &mut middle);
             let mut squares = [0.0; BLOCK];
             for (a, side) in (0..2 * sds.len()).map(|index| (index / 2, [1.0, -1.0][index % 2])) {
+                hint();
                 moved.copy_from_slice(&arguments);
                 (0..BLOCK).for_each(|k| moved[a][k] += side * 3.0_f64.sqrt() * sds[a][k]);
                 self.slopes(&responses, &mut moved);
@@ -194,10 +200,12 @@ impl<D: Layout> WithSimd for Survey<'_, D> {
                     });
                 }
             }
-            for ((out, &row), square) in self.out[first..].iter_mut().zip(&block.rows).zip(squares)
-            {
+            squares
+                .iter_mut()
+                .for_each(|square| *square = square.sqrt());
+            for ((out, &row), size) in self.out[first..].iter_mut().zip(&block.rows).zip(squares) {
                 *out = if observed.weight(row) > 0.0 {
-                    observed.weight(row) * square.sqrt()
+                    observed.weight(row) * size
                 } else {
                     0.0
                 };

@@ -6,11 +6,12 @@
 use std::ops::Range;
 
 use mc_core::Potential;
+use mc_core::memory::prefetch;
 use mc_core::simd::{self, Simd, WithSimd, inner_product, total};
 
 use super::Factor;
 use super::spread::Shape;
-use crate::design::{LINE, prefetch};
+use crate::design::LINE;
 use crate::{AnyLikelihood, EachRow, Glm};
 
 /// Rows at a time: few enough that a block's columns stay in the fastest cache.

@@ -63,10 +63,10 @@ fn rare() -> impl Potential {
             (theta[0] + 3.0).hypot(0.1)
         },
         |theta, row, weight, gradient| {
-            let y = f64::from(row < EVENTS);
+            let (y, odds) = (f64::from(row < EVENTS), theta[0].exp());
             let (twist, x) = ([TWIST, -TWIST][row % 2], theta[0] + 3.7);
-            gradient[0] += weight * (1.0 / (1.0 + (-theta[0]).exp()) - y + twist * x * x / 2.0);
-            theta[0].exp().ln_1p() - y * theta[0] + twist * x.powi(3) / 6.0
+            gradient[0] += weight * (odds / (1.0 + odds) - y + twist * x * x / 2.0);
+            (1.0 + odds).ln() - y * theta[0] + twist * x.powi(3) / 6.0
         },
     )
 }
