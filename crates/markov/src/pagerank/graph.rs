@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use mc_core::memory::{prefetch, read_ahead};
 use rayon::prelude::*;
 
 use super::{PageRankError, check_weights};
@@ -18,6 +19,8 @@ const MAX_WIDTH: usize = 1 << 16;
 const USUAL_PARTS: usize = 64;
 /// The edges that are sorted at a time, for each pair of parts: a few cache lines' worth.
 const BATCH: usize = 96;
+/// A processor follows only a few lists by itself. So each asks for the memory this many links ahead of its end.
+const AHEAD: usize = 16;
 
 /// A directed graph, ready to be ranked any number of times.
 ///
@@ -102,6 +105,7 @@ impl Graph {
         let layout = Layout::new(nodes);
         let mut counts = vec![0; layout.parts() * layout.parts()];
         for (index, &[source, target]) in edges.iter().enumerate() {
+            read_ahead(edges, index, 1);
             if source.max(target) as usize >= nodes {
                 return Err(PageRankError::Edge(index));
             }
@@ -116,12 +120,14 @@ impl Graph {
         let batch = BATCH * counts.len();
         for first in (0..edges.len()).step_by(batch) {
             let span = first..edges.len().min(first + batch);
-            for &[source, target] in &edges[span.clone()] {
+            for index in span.clone() {
+                read_ahead(edges, index, 1);
+                let [source, target] = edges[index];
                 let (part, source) = layout.locate(source as usize);
                 let (group, target) = layout.locate(target as usize);
-                drafts[part]
-                    .links
-                    .push([source as u16, group as u16, target as u16]);
+                let links = &mut drafts[part].links;
+                prefetch(links, links.len() + AHEAD);
+                links.push([source as u16, group as u16, target as u16]);
             }
             if let Some(weights) = weights {
                 for (edge, &weight) in edges[span.clone()].iter().zip(&weights[span]) {
@@ -221,6 +227,8 @@ impl Draft {
         for (index, &[source, group, target]) in self.links.iter().enumerate() {
             let slot = next[usize::from(group)] as usize;
             next[usize::from(group)] += 1;
+            prefetch(sources, slot + 2 * AHEAD);
+            prefetch(targets, slot + 2 * AHEAD);
             sources[slot] = source;
             targets[slot] = target;
             if let Some(&weight) = self.weights.get(index) {

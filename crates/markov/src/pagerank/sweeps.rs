@@ -3,6 +3,7 @@
 //! A sweep's speed is set by the bytes that it moves, so a message has 16 bits. It holds only the change in what its
 //! source sends, and what rounding leaves out of one message goes into the next. So no accuracy is lost.
 
+use mc_core::memory::{prefetch, prefetch_run, read_ahead};
 use rayon::prelude::*;
 
 use super::Graph;
@@ -14,6 +15,8 @@ use crate::sum::Sum;
 const BLOCKS: usize = 16;
 /// With fewer links and nodes than this, a block takes less time than waking another thread.
 const SHARED_SIZE: usize = 500_000;
+/// The messages in a cache line, and so the targets too.
+const LINE: usize = 32;
 /// Ranks added plainly between two compensated additions.
 const RUN: usize = 16;
 
@@ -47,13 +50,36 @@ pub(super) struct Sweeps<'a> {
 
 /// The numbers of one part, for each of its places.
 struct Nodes {
-    teleport: Vec<f64>,
+    teleport: Teleport,
     /// The ranks, up to a factor.
     ranks: Vec<f64>,
     /// The sum of the messages sent along each link, which follows the rank times the damping and the node's share.
     sent: Vec<f64>,
     /// The sum of the messages received.
     inflow: Vec<f64>,
+}
+
+/// Where in a part a jump ends.
+enum Teleport {
+    /// With this probability at each of so many places, after which any are empty.
+    Equal(f64, usize),
+    Given(Vec<f64>),
+}
+
+impl Teleport {
+    #[inline]
+    fn at(&self, place: usize) -> f64 {
+        match *self {
+            Self::Equal(probability, places) => {
+                if place < places {
+                    probability
+                } else {
+                    0.0
+                }
+            }
+            Self::Given(ref probabilities) => probabilities[place],
+        }
+    }
 }
 
 impl<'a> Sweeps<'a> {
@@ -75,7 +101,10 @@ impl<'a> Sweeps<'a> {
             (0..layout.width).map(value).collect()
         };
         let nodes = |part| Nodes {
-            teleport: by_place(part, teleport),
+            teleport: match teleport {
+                Some(_) => Teleport::Given(by_place(part, teleport)),
+                None => Teleport::Equal(equal, (graph.nodes() - part).div_ceil(graph.parts.len())),
+            },
             ranks: by_place(part, start.or(teleport)),
             sent: vec![0.0; layout.width],
             inflow: vec![0.0; layout.width],
@@ -193,6 +222,8 @@ impl<'a> Sweeps<'a> {
                 .with_min_len(grain)
                 .for_each(|(terms, nodes, part)| {
                     let links = part.group(first).start..part.group(first + batch - 1).end;
+                    // Memory gives these far sooner in order than as the links ask for them.
+                    prefetch_run(&nodes.sent, 0, nodes.sent.len());
                     terms.clear();
                     terms.extend(
                         part.sources[links.clone()]
@@ -214,9 +245,11 @@ impl<'a> Sweeps<'a> {
                 .take(batch);
             distances.par_extend(receivers.with_min_len(grain).map(|(to, nodes)| {
                 nodes.receive_carefully(self.graph, &terms, first, to);
-                let given = nodes.inflow.iter().zip(&nodes.teleport).zip(&nodes.ranks);
+                let given = nodes.inflow.iter().zip(&nodes.ranks).enumerate();
                 given
-                    .map(|((inflow, teleport), rank)| (inflow + jumping * teleport - rank).abs())
+                    .map(|(place, (inflow, rank))| {
+                        (inflow + jumping * nodes.teleport.at(place) - rank).abs()
+                    })
                     .sum::<f64>()
             }));
         }
@@ -224,16 +257,18 @@ impl<'a> Sweeps<'a> {
     }
 
     /// For each node, where the last careful step led.
-    pub(super) fn stepped(&self) -> Vec<f64> {
+    pub(super) fn stepped(mut self) -> Vec<f64> {
         // A few places of every part at a time, so that both sides stay in the cache.
         const PLACES: usize = 64;
         let jumping = self.jumping();
+        // The answer can take their memory.
+        self.messages.clear();
         let mut stepped = vec![0.0; self.graph.nodes()];
         for (batch, stepped) in stepped.chunks_mut(PLACES * self.parts.len()).enumerate() {
             for (part, nodes) in self.parts.iter().enumerate() {
                 let own = stepped.iter_mut().skip(part).step_by(self.parts.len());
                 for (rank, place) in own.zip(batch * PLACES..) {
-                    *rank = nodes.inflow[place] + jumping * nodes.teleport[place];
+                    *rank = nodes.inflow[place] + jumping * nodes.teleport.at(place);
                 }
             }
         }
@@ -247,19 +282,24 @@ impl Nodes {
         // Added one by one to the inflow of a hub, late messages would be rounded away.
         let mut received = vec![0.0; self.ranks.len()];
         for from in (0..messages.len()).filter(|from| from % BLOCKS < blocks) {
-            let part = &graph.parts[from];
-            let links = part.targets[part.group(to)]
-                .iter()
-                .zip(&messages[from][part.group(to)]);
-            match &part.probabilities {
-                None => links.for_each(|(&target, &message)| {
-                    received[usize::from(target)] += message.value()
-                }),
-                Some(all) => links.zip(&all[part.group(to)]).for_each(
-                    |((&target, &message), probability)| {
-                        received[usize::from(target)] += probability * message.value()
-                    },
-                ),
+            let (part, next) = (&graph.parts[from], (from + 1) % messages.len());
+            let (links, ahead) = (part.group(to), graph.parts[next].group(to).start);
+            let lines = part.targets[links.clone()]
+                .chunks(LINE)
+                .zip(messages[from][links.clone()].chunks(LINE));
+            for (line, (targets, own)) in lines.enumerate() {
+                // Each group lies elsewhere, and is too short for the processor to read ahead by itself.
+                prefetch(&graph.parts[next].targets, ahead + line * LINE);
+                prefetch(&messages[next], ahead + line * LINE);
+                let pairs = targets.iter().map(|&target| usize::from(target)).zip(own);
+                match &part.probabilities {
+                    None => pairs.for_each(|(target, message)| received[target] += message.value()),
+                    Some(all) => pairs.zip(&all[links.start + line * LINE..]).for_each(
+                        |((target, message), probability)| {
+                            received[target] += probability * message.value()
+                        },
+                    ),
+                }
             }
         }
         self.inflow
@@ -287,13 +327,16 @@ impl Nodes {
     fn update(&mut self, part: &Part, jumping: f64) -> [f64; 3] {
         let mut sums = [Sum::default(); 3];
         for (ranks, first) in self.ranks.chunks_mut(RUN).zip((0..).step_by(RUN)) {
+            read_ahead(ranks, 0, RUN);
+            read_ahead(&part.shares, first, RUN);
             let [mut change, mut total, mut dangling] = [0.0; 3];
             let given = self.inflow[first..]
                 .iter()
-                .zip(&self.teleport[first..])
+                .zip(first..)
                 .zip(&part.shares[first..]);
-            for (rank, ((inflow, teleport), &share)) in ranks.iter_mut().zip(given) {
-                let new = if *inflow > 0.0 { *inflow } else { 0.0 } + jumping * teleport;
+            for (rank, ((inflow, place), &share)) in ranks.iter_mut().zip(given) {
+                let new =
+                    if *inflow > 0.0 { *inflow } else { 0.0 } + jumping * self.teleport.at(place);
                 change += (new - std::mem::replace(rank, new)).abs();
                 total += new;
                 dangling += new * f64::from(share == 0.0);
@@ -306,16 +349,22 @@ impl Nodes {
     }
 
     fn send(&mut self, part: &Part, damping: f64, messages: &mut [Message]) {
-        let nodes = self.sent.iter_mut().zip(&self.ranks).zip(&part.shares);
-        let changes: Vec<Message> = nodes
-            .map(|((sent, rank), share)| {
-                let change = Message::new(damping * share * rank - *sent);
+        let mut changes = vec![Message::default(); self.sent.len()];
+        let runs = changes.chunks_mut(RUN).zip(self.sent.chunks_mut(RUN));
+        for ((changes, sent), first) in runs.zip((0..).step_by(RUN)) {
+            read_ahead(sent, 0, RUN);
+            let given = self.ranks[first..].iter().zip(&part.shares[first..]);
+            for ((change, sent), (rank, share)) in changes.iter_mut().zip(sent).zip(given) {
+                *change = Message::new(damping * share * rank - *sent);
                 *sent += change.value();
-                change
-            })
-            .collect();
-        for (message, &source) in messages.iter_mut().zip(&part.sources) {
-            *message = changes[usize::from(source)];
+            }
+        }
+        for (messages, sources) in messages.chunks_mut(LINE).zip(part.sources.chunks(LINE)) {
+            read_ahead(messages, 0, 1);
+            read_ahead(sources, 0, 1);
+            for (message, &source) in messages.iter_mut().zip(sources) {
+                *message = changes[usize::from(source)];
+            }
         }
     }
 }
