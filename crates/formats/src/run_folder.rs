@@ -9,7 +9,7 @@ use mc_core::Draws;
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::staged::Staged;
+use crate::staged::{Staged, sync_folder};
 use crate::stan::{self, RunHeader, write_stan_csv};
 
 const CHECKPOINT: &str = "checkpoint.bin";
@@ -77,13 +77,6 @@ fn remove_all(folder: &Path, wanted: fn(&str) -> bool) -> Result<(), Error> {
         fs::remove_file(&path).map_err(failure(&path))?;
     }
     Ok(())
-}
-
-/// Makes the renames in `folder` outlast a power cut. Where a folder cannot be opened or synced, as on Windows and
-/// some network file systems, the system orders them by itself.
-fn sync(folder: &Path) {
-    let synced = File::open(folder).and_then(|handle| handle.sync_all());
-    tracing::trace!(?folder, ?synced, "synced the folder");
 }
 
 /// Keeps other processes out for as long as it lives.
@@ -262,12 +255,12 @@ impl RunFolder {
             remove_all(&self.path, belongs_to_a_run)?;
         }
         for name in names {
-            sync(&self.path);
+            sync_folder(&self.path);
             let target = self.path.join(&name);
             fs::rename(next.join(name), &target).map_err(failure(&target))?;
         }
         let _ = fs::remove_dir(next);
-        sync(&self.path);
+        sync_folder(&self.path);
         Ok(())
     }
 
@@ -423,7 +416,7 @@ impl RunFolder {
         for (file, target) in files {
             file.publish(&target).map_err(failure(&target))?;
         }
-        sync(&self.work);
+        sync_folder(&self.work);
         Ok(())
     }
 }

@@ -56,3 +56,10 @@ impl Drop for Staged {
         }
     }
 }
+
+/// Makes the renames in `folder` outlast a power cut. Where a folder cannot be opened or synced, as on Windows and
+/// some network file systems, the system orders them by itself.
+pub(crate) fn sync_folder(folder: &Path) {
+    let synced = File::open(folder).and_then(|handle| handle.sync_all());
+    tracing::trace!(?folder, ?synced, "synced the folder");
+}

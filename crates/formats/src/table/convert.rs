@@ -17,7 +17,7 @@ use crate::format::Format;
 use crate::input::Input;
 use crate::npy;
 use crate::reading::Reading;
-use crate::staged::Staged;
+use crate::staged::{Staged, sync_folder};
 
 /// What [`convert_table`] wrote.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +101,7 @@ pub fn convert_table(
         part.publish(name)
             .map_err(|cause| Error::io(name.display(), cause))?;
     }
+    sync_folder(&out.with_file_name("."));
     Ok(Converted {
         rows,
         columns,
