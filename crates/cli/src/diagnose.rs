@@ -103,7 +103,7 @@ pub(crate) fn run(args: &Args, output: Output) -> Result<bool> {
         });
     }
     // The columns 5% and 95%, under the key that a fit gives them.
-    summary.set_level(0.9, &[]);
+    summary.set_level(diagnostics::Summary::USUAL_LEVEL, &[]);
     carry_problems(&file, burn_in, &mut summary.verdict)?;
     let stein = scores.map(|scores| stein::check(args, &file, &scores, burn_in));
     let stein = stein.transpose()?;

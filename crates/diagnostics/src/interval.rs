@@ -5,9 +5,6 @@ use mc_core::Draws;
 use crate::Summary;
 use crate::columns::{each_column, views};
 
-/// The probability between a row's `q5` and `q95`.
-const USUAL: f64 = 0.9;
-
 /// The quantile of values in rising order, interpolated as R's default is. It is NaN if there are none.
 ///
 /// ```
@@ -20,11 +17,14 @@ pub fn quantile_of_sorted(sorted: &[f64], probability: f64) -> f64 {
 }
 
 impl Summary {
+    /// The probability between a row's `q5` and `q95`.
+    pub const USUAL_LEVEL: f64 = 0.9;
+
     /// Gives each row the central `interval` that holds the share `level` of its draws, which the table then shows.
     /// A row's draws are those at its place in the first of `sources` that is wide enough.
     pub fn set_level(&mut self, level: f64, sources: &[&Draws]) {
         self.level = Some(level);
-        if level == USUAL {
+        if level == Self::USUAL_LEVEL {
             let usual = |row: &mut crate::ParameterSummary| {
                 row.interval = row.q5.zip(row.q95).map(Into::into)
             };
@@ -45,7 +45,7 @@ impl Summary {
 
     /// The shares below the two ends of the intervals that the table shows, such as `5%` and `95%`.
     pub fn interval_labels(&self) -> [String; 2] {
-        let level = self.level.unwrap_or(USUAL);
+        let level = self.level.unwrap_or(Self::USUAL_LEVEL);
         [-level, level].map(|reach| format!("{}%", ((50.0 + 50.0 * reach) * 1e9).round() / 1e9))
     }
 }

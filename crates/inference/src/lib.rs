@@ -42,6 +42,7 @@
 
 mod attempt;
 mod checkpoint;
+mod choice;
 mod compare;
 mod console;
 mod course;
@@ -53,6 +54,7 @@ mod journal;
 mod options;
 mod ranks;
 mod record;
+mod retries;
 mod rounds;
 mod session;
 mod signals;

@@ -1,10 +1,11 @@
 //! Exact subsampling in a fit: when `auto` takes it, and its run.
 
 use langevin::{Bounds, Subsample, Subsampled};
-use mc_core::Potential;
+use mc_core::{Potential, StepError};
 
 use crate::attempt::Attempt;
-use crate::course::{Fitting, ROWS_PER_PARAMETER};
+use crate::choice::ROWS_PER_PARAMETER;
+use crate::course::Fitting;
 use crate::{Error, Gradients, Phase, Sampler, Subject};
 
 /// What NUTS costs for an ESS of 1000, in passes for values alone: 17,000 gradients.
@@ -79,18 +80,22 @@ impl<'a> Fitting<'a, '_> {
         self.options.sampler == Sampler::Auto && self.model.gradients() == Gradients::Trusted
     }
 
+    /// Whether the model allows it, and the caller has asked for nothing that rules it out.
+    fn is_free_to_subsample(&self) -> bool {
+        self.options.sampler == Sampler::Auto
+            && !self.options.asks_for_minibatches()
+            && self.options.precondition.is_none()
+            && self.start.is_none()
+            && self.model.bounds().is_some()
+    }
+
     /// Whether subsampling may be quicker than NUTS, which is worth a search for the mode.
     pub(crate) fn may_subsample(&self) -> bool {
         let (rows, parameters) = (
             self.model.potential().rows(),
             self.model.potential().dimension(),
         );
-        let is_free = self.options.sampler == Sampler::Auto
-            && !self.options.asks_for_minibatches()
-            && self.options.precondition.is_none();
-        is_free
-            && self.start.is_none()
-            && self.model.bounds().is_some()
+        self.is_free_to_subsample()
             && rows >= ROWS_PER_PARAMETER * parameters
             && rows * parameters >= INSTANT_CELLS
     }
@@ -103,12 +108,9 @@ impl<'a> Fitting<'a, '_> {
             self.model.potential().dimension(),
         );
         let is_tall = self.may_subsample();
-        let may_have_wall = self.options.sampler == Sampler::Auto
+        let may_have_wall = self.is_free_to_subsample()
             && self.course.sampler == Sampler::Nuts
-            && self.start.is_none()
-            && self.options.precondition.is_none()
-            && parameters <= FEW_PARAMETERS
-            && self.model.bounds().is_some();
+            && parameters <= FEW_PARAMETERS;
         if !(self.course.from_mode && (is_tall || may_have_wall) && self.mode()?.hessian.is_some())
         {
             return Ok(());
@@ -120,7 +122,9 @@ impl<'a> Fitting<'a, '_> {
             Ok(None) | Err(Error::Tuning(langevin::Error::NoMode | langevin::Error::LongTail)) => {
                 return Ok(());
             }
-            Err(Error::Tuning(langevin::Error::Setting(_))) if self.may_drop_bounds() => {
+            Err(Error::Tuning(langevin::Error::Setting(StepError::BrokenBound { .. })))
+                if self.may_drop_bounds() =>
+            {
                 return Ok(());
             }
             Err(error) => return Err(error),

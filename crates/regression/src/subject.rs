@@ -13,9 +13,6 @@ use models::{Collapsed, Glm};
 use crate::checks::{Influence, check_grouped, check_stated};
 use crate::{Error, Regression};
 
-/// The probability of a fit's intervals, until another is set.
-const USUAL_LEVEL: f64 = 0.9;
-
 /// The linear family's own sampler.
 #[derive(Debug)]
 pub(crate) struct Exact(pub(crate) Collapsed);
@@ -211,7 +208,7 @@ impl Subject for Regression {
                 text: None,
             });
         }
-        self.set_level(fit, USUAL_LEVEL);
+        self.set_level(fit, diagnostics::Summary::USUAL_LEVEL);
     }
 }
 
