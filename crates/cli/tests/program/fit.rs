@@ -171,6 +171,36 @@ fn a_fit_goes_on_when_the_reader_of_its_log_leaves() {
     assert!(status.unwrap().success() && folder.0.path().join("run/summary.json").exists());
 }
 
+/// Only the system calls show this, so the test needs `strace`, and says so where it cannot run.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_folder_is_synced_after_its_last_rename() {
+    let folder = Folder::new();
+    let traced = |program: &str, line: &str| {
+        std::process::Command::new("strace")
+            .current_dir(&folder.0)
+            .args("-f -y -o calls -e trace=fsync,/^rename".split(' '))
+            .arg(program)
+            .args(line.split_whitespace())
+            .output()
+            .is_ok_and(|output| output.status.success())
+    };
+    if !traced("true", "") {
+        return eprintln!("skipped: strace cannot run here");
+    }
+    // The second fit replaces the first.
+    for flags in ["", "--force"] {
+        let line = format!("fit t.csv --family logistic --response V1 --seed 1 --out run {flags}");
+        assert!(traced(env!("CARGO_BIN_EXE_ergodic"), &line));
+        let calls = folder.read("calls");
+        let (_, after) = calls.rsplit_once("rename").unwrap();
+        assert!(
+            (after.lines()).any(|call| call.contains("fsync(") && call.contains("/run>")),
+            "{calls}"
+        );
+    }
+}
+
 #[test]
 fn a_command_that_shares_no_work_ignores_a_launchers_variables() {
     let folder = Folder::new();

@@ -133,9 +133,18 @@ fn vegas_covers_with_sobol_points() {
     });
 }
 
+fn assert_covers_jumps(
+    cells: f64,
+    smooth: f64,
+    estimate: impl Fn(MonteCarlo, f64) -> Estimate + Sync,
+) {
+    assert_covers_jumps_within(5e-3, cells, smooth, estimate);
+}
+
 /// Checks the error bars of `estimate(run, a)`, whose truth is `smooth` + 1 - a, over many places a of a unit jump.
 /// Half of them lie just beside the side of a cell or of the domain, where the jump hides best.
-fn assert_covers_jumps(
+fn assert_covers_jumps_within(
+    widest_error: f64,
     cells: f64,
     smooth: f64,
     estimate: impl Fn(MonteCarlo, f64) -> Estimate + Sync,
@@ -151,7 +160,7 @@ fn assert_covers_jumps(
             _ => anywhere,
         };
         let found = estimate(MonteCarlo::new(seed), a);
-        assert!(found.standard_error < 5e-3, "{found}");
+        assert!(found.standard_error < widest_error, "{found}");
         (found.value - (smooth + 1.0 - a)).abs() / found.standard_error
     };
     let errors: Vec<f64> = (0..400).into_par_iter().map(errors_off).collect();
@@ -178,6 +187,11 @@ fn a_jump_on_a_slope_is_covered_wherever_it_lies() {
             placed(run).vegas(line, jump(a)).unwrap().estimate
         });
     }
+    // VEGAS is most apt to miss the jump with few draws.
+    assert_covers_jumps_within(1e-2, 1024.0, 0.5, |run, a| {
+        let few = run.points(Points::Sobol).draws(4096);
+        few.vegas(line, jump(a)).unwrap().estimate
+    });
     assert_covers_jumps(128.0, 0.5, |run, a| {
         run.points(Points::Stratified)
             .until_absolute(1e-4)

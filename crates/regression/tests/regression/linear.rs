@@ -3,7 +3,7 @@
 use diagnostics::ProblemKind;
 use mc_core::Stream;
 use mcmc::linalg::Cholesky;
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, array};
 use regression::{Family, Fit, FitOptions, Sampler, Spec};
 
 use crate::{fit_matrix, from_matrix};
@@ -38,14 +38,20 @@ fn by_quadrature(values: &Array2<f64>, sd: f64) -> Array1<f64> {
             .chain([log_sigma]);
         (log_density, means.collect::<Array1<f64>>())
     };
-    let grid: Vec<_> = (-300..300)
-        .map(|k| at(centre + 0.04 * f64::from(k)))
-        .collect();
+    weighted_mean(
+        (-300..300)
+            .map(|k| at(centre + 0.04 * f64::from(k)))
+            .collect(),
+    )
+}
+
+/// The mean over an even grid, each of whose points is a log density and some values.
+fn weighted_mean(grid: Vec<(f64, Array1<f64>)>) -> Array1<f64> {
     let top = grid.iter().map(|point| point.0).fold(f64::MIN, f64::max);
     let weights = || grid.iter().map(|point| (point.0 - top).exp());
     let sum = weights()
         .zip(&grid)
-        .fold(Array1::zeros(x.ncols() + 1), |sum, (weight, point)| {
+        .fold(Array1::zeros(grid[0].1.len()), |sum, (weight, point)| {
             sum + &point.1 * weight
         });
     sum / weights().sum::<f64>()
@@ -114,30 +120,63 @@ fn the_mode_that_holds_the_mass_is_found_and_the_prior_is_blamed() {
 }
 
 #[test]
+fn many_rows_do_not_hold_the_fit_at_the_mode_without_the_mass() {
+    // From some thousands of rows on, a search from least squares stays at the intercept 1000.
+    for rows in [5000, 60_000] {
+        let values = normals(rows, 1, 1) + 1000.0;
+        let (n, mean, sd) = (rows as f64, values.mean().unwrap(), values.std(0.0));
+        // With an intercept alone, y ~ N(0, σ² I + 1 1ᵀ), whose eigenvalues are σ² and, once, σ² + n.
+        let at = |log_sigma: f64| {
+            let variance = (2.0 * log_sigma).exp();
+            let log_density = -(n - 1.0) * log_sigma
+                - 0.5 * (variance + n).ln()
+                - 0.5 * n * (sd * sd / variance + mean * mean / (variance + n))
+                - 0.5 * ((log_sigma - sd.ln()) / 2.5).powi(2);
+            (log_density, array![n * mean / (variance + n), log_sigma])
+        };
+        let exact = weighted_mean((-2000..9000).map(|k| at(0.001 * f64::from(k))).collect());
+        for sampler in [Sampler::Auto, Sampler::Nuts] {
+            let options = FitOptions {
+                sampler,
+                ..FitOptions::new(1)
+            };
+            let fit = from_matrix(values.clone(), &given(1.0))
+                .fit(&options)
+                .unwrap();
+            assert_exact(&fit, &exact);
+            assert!(fit.summary.verdict.has(ProblemKind::Prior), "{fit}");
+        }
+    }
+}
+
+#[test]
 fn an_offset_in_the_response_or_a_predictor_changes_only_the_intercept() {
-    // Multiples of 2⁻¹⁰ are added to 1e12 without rounding.
-    let values = normals(200, 3, 2).mapv(|value| (value * 1024.0).round() / 1024.0);
-    let spec = Spec::new(Family::Linear, "y");
-    let plain = fit_matrix(values.clone(), &spec, 1);
-    for column in [0, 1] {
-        let mut moved = values.clone();
-        moved.column_mut(column).mapv_inplace(|value| value + 1e12);
-        let fit = fit_matrix(moved, &spec, 1);
-        assert!(fit.summary.verdict.ok, "{fit}");
-        for (j, (ours, theirs)) in fit
-            .summary
-            .parameters
-            .iter()
-            .zip(&plain.summary.parameters)
-            .enumerate()
-            .skip(column)
-        {
-            let (offset, sd) = (if j == 0 { 1e12 } else { 0.0 }, theirs.sd.unwrap());
-            assert!(
-                (ours.mean.unwrap() - offset - theirs.mean.unwrap()).abs() < 0.12 * sd,
-                "{ours:?}"
-            );
-            assert!((ours.sd.unwrap() / sd - 1.0).abs() < 0.08, "{ours:?}");
+    // Whether a search for the mode fails at such an offset depends on the data.
+    for seed in 2..6 {
+        // Multiples of 2⁻¹⁰ are added to 1e12 without rounding.
+        let values = normals(200, 3, seed).mapv(|value| (value * 1024.0).round() / 1024.0);
+        let spec = Spec::new(Family::Linear, "y");
+        let plain = fit_matrix(values.clone(), &spec, 1);
+        for column in [0, 1] {
+            let mut moved = values.clone();
+            moved.column_mut(column).mapv_inplace(|value| value + 1e12);
+            let fit = fit_matrix(moved, &spec, 1);
+            assert!(fit.summary.verdict.ok, "{fit}");
+            for (j, (ours, theirs)) in fit
+                .summary
+                .parameters
+                .iter()
+                .zip(&plain.summary.parameters)
+                .enumerate()
+                .skip(column)
+            {
+                let (offset, sd) = (if j == 0 { 1e12 } else { 0.0 }, theirs.sd.unwrap());
+                assert!(
+                    (ours.mean.unwrap() - offset - theirs.mean.unwrap()).abs() < 0.12 * sd,
+                    "{ours:?}"
+                );
+                assert!((ours.sd.unwrap() / sd - 1.0).abs() < 0.08, "{ours:?}");
+            }
         }
     }
 }

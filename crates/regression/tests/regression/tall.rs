@@ -12,6 +12,9 @@ use crate::priors::maximum_likelihood;
 /// NUTS takes 15,000 gradients or more on such a table.
 const NUTS_ROWS: u64 = 15_000 * 60_000;
 
+/// Tables on which minibatches that seldom meet the miskeyed row are wrong or slow. In most, it does little harm.
+const HARD_SEEDS: [u64; 6] = [13, 18, 21, 25, 33, 43];
+
 /// A regression that does not know its rows' bounds, as a user's own model may not.
 struct Unbounded<'a>(&'a Regression);
 
@@ -70,7 +73,9 @@ fn assert_right(fit: &Fit, [mean, sd]: [f64; 2]) {
         (found.unwrap() - exact).abs() < 0.1 * sd + 4.0 * error.unwrap()
     };
     assert!(
-        near(row.mean, mean, row.mcse_mean) && near(row.sd, sd, row.mcse_sd),
+        near(row.mean, mean, row.mcse_mean)
+            && near(row.sd, sd, row.mcse_sd)
+            && row.mcse_sd < Some(0.1 * sd),
         "not {mean} ± {sd}: {fit}"
     );
 }
@@ -78,7 +83,7 @@ fn assert_right(fit: &Fit, [mean, sd]: [f64; 2]) {
 #[test]
 fn minibatches_answer_for_a_miskeyed_row_or_say_that_they_cannot() {
     let mut clean = 0;
-    for seed in 0..9 {
+    for seed in (0..9).chain(HARD_SEEDS) {
         let (values, exact) = miskeyed(seed, [99_999.0, 9999.0, 999.0][seed as usize % 3]);
         let options = FitOptions {
             sampler: Sampler::Sg,
@@ -92,12 +97,12 @@ fn minibatches_answer_for_a_miskeyed_row_or_say_that_they_cannot() {
             clean += 1;
         }
     }
-    assert!(clean >= 6);
+    assert!(clean >= 10);
 }
 
 #[test]
 fn the_default_fit_of_a_miskeyed_table_is_subsampled_and_right() {
-    for seed in 0..6 {
+    for seed in (0..6).chain(HARD_SEEDS) {
         let (values, [mean, sd]) = miskeyed(seed, [99_999.0, 9999.0, 999.0][seed as usize % 3]);
         let fit = from_matrix(values, &Spec::new(Family::Logistic, "y"))
             .fit(&FitOptions::new(seed))
@@ -171,7 +176,8 @@ fn subsampling_gives_the_same_bits_on_any_number_of_threads() {
 
 #[test]
 fn a_cauchy_predictor_costs_the_default_less_than_it_would_nuts() {
-    for seed in 0..6 {
+    // The last four have values so far out that minibatches need very short steps.
+    for seed in (0..6).chain([8, 18, 55, 56]) {
         let model = from_matrix(
             rows(seed, |rng| rng.normal() / rng.normal()),
             &Spec::new(Family::Logistic, "y"),
