@@ -10,25 +10,36 @@ use crate::{layering, python};
 pub(crate) fn run() -> Result<()> {
     step("format", check_format)?;
     step("layering", layering::check)?;
+    // Both lanes leave a core idle at times, which the other then takes.
+    std::thread::scope(|scope| {
+        let others = scope.spawn(lint_and_test_lapack);
+        let tests = step("tests", || {
+            process::run(&mut cargo("test --locked --workspace --no-fail-fast"))
+        });
+        others.join().expect("no check panics").and(tests)
+    })?;
+    // This replaces the program that the tests run, so it must wait for them.
+    step("mpi", test_two_ranks)
+}
+
+fn lint_and_test_lapack() -> Result<()> {
     step("python", lint_python)?;
     step("clippy", || {
         process::run(&mut cargo(
-            "clippy --locked --workspace --all-targets -- -D warnings",
+            "clippy --quiet --locked --workspace --all-targets -- -D warnings",
         ))
     })?;
     step("docs", || {
-        process::run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
-    })?;
-    step("tests", || {
-        process::run(&mut cargo("test --locked --workspace --no-fail-fast"))
+        process::run(
+            cargo("doc --quiet --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"),
+        )
     })?;
     // Selecting the workspace keeps the other features as they were, so less is rebuilt.
     step("lapack", || {
         process::run(&mut cargo(
-            "test --locked --package markov --features lapack --test main chains::",
+            "test --quiet --locked --workspace --features markov/lapack --test markov chains::",
         ))
-    })?;
-    step("mpi", test_two_ranks)
+    })
 }
 
 fn test_two_ranks() -> Result<()> {
