@@ -137,7 +137,9 @@ def stan_call(model: Any, q: Any) -> float:
         return (time.perf_counter() - began) / calls
 
     calls = max(1, int(BATCH / 10 / timed(model, q, 10)))
-    turns = [(timed(model, q, calls), timed(empty, np.zeros(1), calls)) for _ in range(60)]
+    turns = [
+        (timed(model, q, calls), timed(empty, np.zeros(1), calls)) for _ in range(60)
+    ]
     whole, overhead = map(min, zip(*turns, strict=True))
     return float(whole - overhead)
 
