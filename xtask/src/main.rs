@@ -15,6 +15,9 @@ mod validate;
 
 use clap::Parser;
 
+/// Without this, the tasks that only make sense in a release build are checked and linted, but not compiled.
+const MEASURES: bool = cfg!(feature = "measure");
+
 /// Checks, validates and benchmarks the workspace.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -37,9 +40,10 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run(),
         Task::Validate(args) => validate::run(args),
-        Task::Bench(args) => bench::run(args),
-        Task::Calibrate(args) => calibrate::run(args),
-        Task::Evidence(args) => evidence::run(args),
         Task::Release(args) => release::run(args),
+        Task::Bench(args) if const { MEASURES } => bench::run(args),
+        Task::Calibrate(args) if const { MEASURES } => calibrate::run(args),
+        Task::Evidence(args) if const { MEASURES } => evidence::run(args),
+        _ => anyhow::bail!("this task needs a release build; run it through `cargo xtask`"),
     }
 }

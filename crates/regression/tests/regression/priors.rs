@@ -32,7 +32,11 @@ pub(crate) fn maximum_likelihood(
             ),
         };
         covariance = inverse((&x.t() * &weight).dot(&x).view()).unwrap();
-        beta += &covariance.dot(&x.t().dot(&(&y - &mean)));
+        let step = covariance.dot(&x.t().dot(&(&y - &mean)));
+        beta += &step;
+        if (step.pow2() / covariance.diag()).sum() < 1e-18 {
+            break;
+        }
     }
     if family == Family::Linear {
         covariance *= (&y - &x.dot(&beta)).pow2().sum() / (y.len() - x.ncols()) as f64;
