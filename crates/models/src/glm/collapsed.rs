@@ -7,7 +7,7 @@
 use mc_core::{Potential, Step, Stream};
 use mcmc::Metric;
 use mcmc::linalg::Cholesky;
-use ndarray::{Array1, Array2, Axis, ShapeBuilder};
+use ndarray::{Array1, Array2, ArrayView2, Axis, ShapeBuilder, s};
 use rayon::prelude::*;
 
 use super::tabulated::Tabulated;
@@ -127,10 +127,11 @@ fn eigenvectors(matrix: &Array2<f64>) -> Option<Array2<f64>> {
     let size = matrix.nrows();
     let matrix = faer::MatRef::from_column_major_slice(matrix.as_slice_memory_order()?, size, size);
     let found = matrix.self_adjoint_eigen(faer::Side::Lower).ok()?;
-    let vectors = found.U();
-    Some(Array2::from_shape_fn((size, size).f(), |(i, j)| {
-        vectors[(i, j)]
-    }))
+    Some(to_array(found.U()))
+}
+
+fn to_array(matrix: faer::MatRef<'_, f64>) -> Array2<f64> {
+    Array2::from_shape_fn(matrix.shape().f(), |(i, j)| matrix[(i, j)])
 }
 
 /// The sums over a model's rows and its prior that the marginal is made of.
@@ -222,15 +223,42 @@ impl<'a> Sums<'a> {
             .add(&model.scaling, At::Change(direction), &mut unused)
     }
 
+    /// Turns `directions`, the columns, among themselves until the prior's precision is diagonal in them.
+    fn diagonalise(&self, directions: ArrayView2<'_, f64>) -> Option<Array2<f64>> {
+        Some(directions.dot(&eigenvectors(
+            &directions.t().dot(&self.precision).dot(&directions),
+        )?))
+    }
+
+    /// The basis and each direction's γ, for fewer rows than coefficients. The rows span only as many directions, and
+    /// in all others the prior is the whole posterior, and so is white already.
+    fn diagonalise_wide(&self, whiten: &Array2<f64>) -> Option<(Array2<f64>, Array1<f64>)> {
+        let (count, size) = (self.model.rows(), whiten.nrows());
+        let rows = self.model.scaled().rows(&Vec::from_iter(0..count));
+        let white = whiten.dot(&rows.t());
+        let turn = faer::Mat::from_fn(size, count, |i, j| white[[i, j]])
+            .qr()
+            .compute_Q();
+        let mut basis = whiten.t().dot(&to_array(turn.as_ref()));
+        let spanned = self.diagonalise(basis.slice(s![.., ..count]))?;
+        basis.slice_mut(s![.., ..count]).assign(&spanned);
+        let weights = Array1::from_shape_fn(count, |row| self.model.observations.weight(row));
+        let data = weights.dot(&rows.dot(&basis).pow2());
+        Some((basis, data))
+    }
+
     /// The marginal in the basis that whitens the posterior at `log_sigma`.
     fn marginal(&self, likelihood: crate::Linear, log_sigma: f64) -> Option<Marginal> {
         let variance = (2.0 * log_sigma).exp();
         let whiten =
             Cholesky::new((&self.gram / variance + &self.precision).view())?.inverse_lower();
-        let basis = whiten.t().dot(&eigenvectors(
-            &whiten.dot(&self.precision).dot(&whiten.t()),
-        )?);
-        let data = (self.gram.dot(&basis) * &basis).sum_axis(Axis(0));
+        let (basis, data) = if 2 * self.model.rows() < whiten.nrows() {
+            self.diagonalise_wide(&whiten)?
+        } else {
+            let basis = self.diagonalise(whiten.t())?;
+            let data = (self.gram.dot(&basis) * &basis).sum_axis(Axis(0));
+            (basis, data)
+        };
         // Rounding in the Gram matrix is in proportion to its diagonal, whatever cancels along a direction.
         let rounding = self.gram.diag().dot(&basis.pow2()) * NO_DATA;
         let data = ndarray::Zip::from(&data)
