@@ -174,6 +174,7 @@ fn a_fit_goes_on_when_the_reader_of_its_log_leaves() {
 /// Only the system calls show this, so the test needs `strace`, and says so where it cannot run.
 #[cfg(target_os = "linux")]
 #[test]
+#[allow(clippy::print_stderr)]
 fn the_folder_is_synced_after_its_last_rename() {
     let folder = Folder::new();
     let traced = |program: &str, line: &str| {
@@ -188,9 +189,12 @@ fn the_folder_is_synced_after_its_last_rename() {
     if !traced("true", "") {
         return eprintln!("skipped: strace cannot run here");
     }
-    // The second fit replaces the first.
-    for flags in ["", "--force"] {
-        let line = format!("fit t.csv --family logistic --response V1 --seed 1 --out run {flags}");
+    let fit = "fit t.csv --family logistic --response V1 --seed 1 --out run";
+    for line in [
+        fit.into(),
+        format!("{fit} --force"),
+        "convert t.csv run/t.npy".into(),
+    ] {
         assert!(traced(env!("CARGO_BIN_EXE_ergodic"), &line));
         let calls = folder.read("calls");
         let (_, after) = calls.rsplit_once("rename").unwrap();

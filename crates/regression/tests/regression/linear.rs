@@ -78,7 +78,9 @@ fn assert_exact(fit: &Fit, exact: &Array1<f64>) {
 
 #[test]
 fn any_shape_matches_quadrature() {
-    for (seed, (rows, predictors)) in (0..).zip([(20, 30), (20, 19), (20, 18), (5, 1), (60, 4)]) {
+    for (seed, (rows, predictors)) in
+        (0..).zip([(20, 30), (20, 19), (20, 18), (5, 1), (60, 4), (12, 50)])
+    {
         let values = normals(rows, 1 + predictors, seed);
         let fit = fit_matrix(values.clone(), &given(0.3), seed);
         assert!(
