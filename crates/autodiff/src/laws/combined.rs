@@ -270,7 +270,7 @@ impl<A: Law, B: Law> Law for Pair<A, B> {
 }
 
 /// What [`Univariate::ordered`](super::Univariate::ordered) makes. Its constant is right if all elements have the same
-/// arguments. Otherwise it is left out, and so they may not depend on parameters.
+/// arguments. Otherwise it is left out, so they may not depend on parameters, and the model has no evidence.
 #[derive(Clone, Copy, Debug)]
 pub struct Ordered<L> {
     law: L,
@@ -304,6 +304,10 @@ impl<L: Law> Law for Ordered<L> {
             } else {
                 orders
             }
+    }
+
+    fn has_constant(&self) -> bool {
+        self.alike
     }
 
     fn support(&self) -> Support {

@@ -127,6 +127,11 @@ pub trait Law {
         crate::contribute(self.total(at), weight)
     }
 
+    /// Whether its [`terms`](Self::terms) include the constant that makes them a density.
+    fn has_constant(&self) -> bool {
+        true
+    }
+
     /// The numbers in one observation.
     fn width(&self) -> usize {
         1

@@ -6,6 +6,7 @@ use autodiff::laws::{Law, Support};
 use autodiff::{Selection, Value, evaluate, settle};
 use mc_core::{Generative, Outcomes, Stream};
 
+use super::survey::invalid;
 use super::{Declared, ModelError};
 
 /// Draws by which a prior is seen to be proper. An improper one fails at the first.
@@ -42,10 +43,18 @@ impl Declared<'_> {
         });
     }
 
-    /// Checks that every prior can be drawn from.
+    /// Checks that every prior can be drawn from, and has its constant.
     pub(crate) fn check_proper(&self) -> Result<(), ModelError> {
-        let mut rng = Stream::new(0, 0);
-        (0..TRIAL_DRAWS).try_for_each(|_| self.draw_priors(&mut rng, &mut Vec::new()))
+        let (mut rng, mut values) = (Stream::new(0, 0), Vec::new());
+        (0..TRIAL_DRAWS).try_for_each(|_| self.draw_priors(&mut rng, &mut values))?;
+        let lacking = evaluate(&values, |x| {
+            self.blocks
+                .iter()
+                .find(|block| !block.with_prior(x, |law| law.has_constant()))
+        });
+        lacking.map_or(Ok(()), |block| {
+            Err(invalid(block.place(None), "`ordered` has no constant for elements whose laws differ; declare the gaps instead"))
+        })
     }
 
     /// The log prior, without any added term.

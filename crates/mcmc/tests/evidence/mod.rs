@@ -138,6 +138,9 @@ fn an_improper_prior_or_a_missing_constant_is_refused() {
         model.build().unwrap()
     };
     assert!(cause(&Vouched(&declare(true))).contains("improper"));
+    let mut unlike = Model::builder();
+    unlike.vector("cuts", 2, normal([-1.0, 1.0], 1.0).ordered());
+    assert!(cause(&unlike.build().unwrap()).contains("\"cuts\": `ordered` has no constant"));
     assert!(cause(&declare(false)).contains("\"pull\""));
     assert_near(
         &Smc::new(1).run(&Vouched(&declare(false))).unwrap().evidence,
