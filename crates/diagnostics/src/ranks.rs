@@ -1,6 +1,7 @@
 //! One sort of a parameter's draws, and the quantiles, ranks and folded ranks that follow from it.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 
 use mc_core::special::normal_quantile;
 
@@ -148,15 +149,36 @@ impl Order {
     /// The order of |value - `centre`|. Distances fall and then rise along the sorted values, so
     /// merging from both ends orders them without a second sort.
     pub(crate) fn folded(&self, centre: f64) -> Self {
-        let mut sorted = vec![(0.0, 0); self.sorted.len()];
-        let (mut left, mut right) = (0, self.sorted.len());
-        for slot in sorted.iter_mut().rev() {
-            let take_left = centre - self.sorted[left].0 > self.sorted[right - 1].0 - centre;
-            let (value, position) =
-                self.sorted[std::hint::select_unpredictable(take_left, left, right - 1)];
-            *slot = ((value - centre).abs(), position);
-            left += usize::from(take_left);
-            right -= usize::from(!take_left);
+        let (all, count) = (&self.sorted[..], self.sorted.len());
+        let distance = |(value, position): Entry| ((value - centre).abs(), position);
+        let (mut left, mut right) = (0, count);
+        let mut furthest = || {
+            let take_left = centre - all[left].0 > all[right - 1].0 - centre;
+            let entry = all[select_unpredictable(take_left, left, right - 1)];
+            (left, right) = (
+                left + usize::from(take_left),
+                right - usize::from(!take_left),
+            );
+            distance(entry)
+        };
+        let mut above = all.partition_point(|entry| entry.0 < centre);
+        let mut below = above.wrapping_sub(1);
+        let mut nearest = || {
+            let take_below = all.get(below).map_or(f64::NAN, |entry| centre - entry.0)
+                <= all
+                    .get(above)
+                    .map_or(f64::INFINITY, |entry| entry.0 - centre);
+            let entry = all[select_unpredictable(take_below, below, above)];
+            (below, above) = (
+                below.wrapping_sub(usize::from(take_below)),
+                above + usize::from(!take_below),
+            );
+            distance(entry)
+        };
+        // Each step of a merge waits for the one before, so two run side by side and meet in the middle.
+        let mut sorted = vec![(0.0, 0); count];
+        for k in 0..count.div_ceil(2) {
+            (sorted[k], sorted[count - 1 - k]) = (nearest(), furthest());
         }
         Self { sorted }
     }

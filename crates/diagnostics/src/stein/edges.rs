@@ -34,16 +34,30 @@ struct Edge {
 impl Edge {
     fn below(values: ArrayView1<'_, f64>) -> Option<Self> {
         let count = Some(values.len()).filter(|&count| count >= LEAST_DRAWS)?;
-        let mut sorted = values.to_vec();
-        sorted.sort_unstable_by(f64::total_cmp);
-        let at = sorted[0];
         let outer = count.isqrt();
+        let mut ranks = [0, outer, 4 * outer, count / 4, 3 * count / 4];
+        ranks.sort_unstable();
+        // Only these ranks are put in their places.
+        let (mut sorted, mut end) = (values.to_vec(), count);
+        for rank in ranks.into_iter().rev() {
+            if rank < end {
+                sorted[..end].select_nth_unstable_by(rank, f64::total_cmp);
+            }
+            end = rank;
+        }
+        let at = sorted[0];
         let span = sorted[outer] - at;
         let quartiles = sorted[3 * count / 4] - sorted[count / 4];
         let abrupt = span < MOST_SPAN * quartiles
             && span <= MOST_RATIO * (sorted[4 * outer] - sorted[outer]);
-        let next = sorted.iter().find(|&&value| value > at)?;
-        abrupt.then_some(Self {
+        if !abrupt {
+            return None;
+        }
+        let next = sorted
+            .into_iter()
+            .filter(|&value| value > at)
+            .reduce(f64::min)?;
+        Some(Self {
             at,
             nearest: 0.5 * (next - at),
             span,
