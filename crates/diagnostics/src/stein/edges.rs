@@ -65,12 +65,18 @@ impl Edge {
         })
     }
 
-    fn stretch(&self, x: &mut ArrayViewMut1<'_, f64>, scores: &mut ArrayViewMut1<'_, f64>) {
+    /// For the edge of `x` times `sign`.
+    fn stretch(
+        &self,
+        sign: f64,
+        x: &mut ArrayViewMut1<'_, f64>,
+        scores: &mut ArrayViewMut1<'_, f64>,
+    ) {
         for (x, score) in x.iter_mut().zip(scores) {
-            let distance = (*x - self.at).max(self.nearest);
+            let distance = (sign * *x - self.at).max(self.nearest);
             let slope = -libm::expm1(-distance / self.reach);
-            *x = self.at + distance + self.reach * libm::log(slope);
-            *score = slope * *score + (1.0 - slope) / self.reach;
+            *x = sign * (self.at + distance + self.reach * libm::log(slope));
+            *score = slope * *score + sign * (1.0 - slope) / self.reach;
         }
     }
 }
@@ -92,13 +98,11 @@ impl Points {
             let mut x = self.x.column_mut(column);
             let mut scores = self.scores.column_mut(column);
             // The upper edge is the lower edge of the mirror image.
-            for _ in 0..2 {
-                if let Some(edge) = Edge::below(x.view()) {
-                    edge.stretch(&mut x, &mut scores);
+            for sign in [1.0, -1.0] {
+                if let Some(edge) = Edge::below((&x * sign).view()) {
+                    edge.stretch(sign, &mut x, &mut scores);
                     *found = true;
                 }
-                x *= -1.0;
-                scores *= -1.0;
             }
         }
         self.edges = Some((0..columns).filter(|&column| found[column]).collect());

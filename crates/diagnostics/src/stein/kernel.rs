@@ -4,6 +4,7 @@
 //! k(x, y) = q s·t + q³ ((s - t)·(x - y) + d - 3 + 3q²).
 //! Three matrix products give all of it: those of x, of s and of x + s with themselves.
 
+use mc_core::memory::prefetch;
 use mc_core::simd::{self, Lanes, Simd, WithSimd};
 use ndarray::ArrayView2;
 
@@ -110,6 +111,8 @@ impl Kernel {
             .iter()
             .zip(self.panel(factor, column))
         {
+            // The next panel comes from memory while this one is used, half of each line at a time.
+            prefetch(&b.0, self.dimension * PANEL + row / ROWS % 2 * (PANEL / 2));
             let left = Lanes::load(simd, &b.0[across..]);
             let right = Lanes::load(simd, &b.0[across + width..]);
             for (i, sum) in sums.iter_mut().enumerate() {

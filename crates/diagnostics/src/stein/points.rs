@@ -1,7 +1,7 @@
 //! Draws and scores, checked, centred and put on the kernel's scale.
 
 use mc_core::Draws;
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, aview1};
 
 use super::scale::median;
 use super::{Error, Scale};
@@ -105,19 +105,24 @@ impl Points {
             return Err(Error::Empty);
         }
         let scale = scale.lengths(x.view(), names)?;
-        let mut centres = Vec::new();
-        for (column, length) in scale.iter().enumerate() {
-            let (mut x, mut scores) = (x.column_mut(column), scores.column_mut(column));
-            // Unlike the mean, the median stays among the draws when one of them is far away.
-            let centre = median(&mut x.to_vec());
-            x.mapv_inplace(|value| (value - centre) / length);
-            scores *= *length;
-            centres.push(centre);
-            if !x.iter().chain(&scores).all(|value| value.abs() <= LARGEST) {
-                return Err(Error::Overflow {
-                    name: names[column].clone(),
-                });
-            }
+        // Unlike the mean, the median stays among the draws when one of them is far away.
+        let centres = Vec::from_iter(
+            x.columns()
+                .into_iter()
+                .map(|column| median(&mut column.to_vec())),
+        );
+        x -= &aview1(&centres);
+        x /= &aview1(&scale);
+        scores *= &aview1(&scale);
+        let overflows = |values: &Array2<f64>| {
+            values
+                .iter()
+                .position(|value| value.is_nan() || value.abs() > LARGEST)
+        };
+        if let Some(place) = overflows(&x).or_else(|| overflows(&scores)) {
+            return Err(Error::Overflow {
+                name: names[place % names.len()].clone(),
+            });
         }
         let chain_lengths = chains.iter().map(|(x, _)| x.nrows()).collect();
         Ok(Self {
