@@ -307,9 +307,11 @@ impl<'a, 's> Fitting<'a, 's> {
         if self.course.from_mode {
             return Ok(self.mode()?.start());
         }
-        Ok(mcmc::dispersed(
+        let potential = self.posterior.0;
+        Ok(mcmc::dispersed_or_prior(
             self.posterior,
-            self.posterior.0.dimension(),
+            potential.dimension(),
+            |rng| potential.coordinates_of(&potential.generative()?.draw_prior(rng)?),
         ))
     }
 }

@@ -77,6 +77,6 @@ pub use parameters::{Constraint, ParameterError, Parameters, Scalar, Vector};
 pub use random_walk::{AdaptiveWalk, RandomWalk, WalkTuner, random_walk};
 pub use recentred::Recentred;
 pub use smc::{Explored, Smc};
-pub use start::dispersed;
+pub use start::{dispersed, dispersed_or_prior};
 pub use tempering::{Ladder, Tempered, Tempering};
 pub use warmup::{MetricKind, Tuner};

@@ -30,6 +30,9 @@ pub trait Generative: Sync {
     /// Appends new data for `rows` to `out`.
     fn replicate(&self, draw: &[f64], rows: &[usize], rng: &mut Stream, out: &mut Vec<f64>);
 
+    /// A draw of the prior, unless that is improper.
+    fn draw_prior(&self, rng: &mut Stream) -> Option<Vec<f64>>;
+
     /// Checks that the prior is proper and that no term lacks a constant, as an evidence needs.
     ///
     /// # Errors

@@ -100,6 +100,11 @@ impl Generative for Declared<'_> {
         });
     }
 
+    fn draw_prior(&self, rng: &mut Stream) -> Option<Vec<f64>> {
+        let mut values = Vec::new();
+        self.draw_priors(rng, &mut values).ok().map(|()| values)
+    }
+
     fn check_whole(&self) -> Result<(), String> {
         self.check_proper().map_err(|error| error.to_string())?;
         self.other_term().map_or(Ok(()), |name| {

@@ -216,7 +216,12 @@ impl<T: Gradient + ?Sized> Model<'_, T> {
     where
         T: Sync,
     {
-        let start = crate::dispersed(self, self.parameters.dimension());
+        let start = crate::dispersed_or_prior(self, self.parameters.dimension(), |rng| {
+            let values = self.target.potential()?.generative()?.draw_prior(rng)?;
+            self.parameters
+                .unconstrain(values.get(..self.parameters.value_count())?)
+                .ok()
+        });
         let mut kernel = crate::nuts();
         let mut retries = Tuner::RETRIES.into_iter();
         loop {

@@ -200,3 +200,30 @@ fn calibration_passes_on_right_models_and_fails_on_a_wrong_one() {
     assert!(calibration(&rates(&[0.0; 24]), rates) < LIMIT);
     assert!(calibration(&truth, |y| intercepts(y, 0.25)) > LIMIT);
 }
+
+#[test]
+fn the_unit_of_the_data_changes_nothing() {
+    let groups = Vec::from_iter((0..200).map(|row| row % 5));
+    let mean_in = |unit: f64| {
+        let mut rng = Stream::new(1, 0);
+        let y = groups
+            .iter()
+            .map(|&group| unit * (3.0 + group as f64 + rng.normal()));
+        let (mut model, groups) = (Model::builder(), &groups);
+        let mu = model.scalar("mu", normal(0.0, 10.0 * unit));
+        let tau = model.scalar("tau", half_normal(unit));
+        let means = model.vector_given("means", 5, move |x| normal(x[mu], x[tau]));
+        let sigma = model.scalar("sigma", half_normal(10.0 * unit));
+        model.observe("y", y, move |x, rows| {
+            normal(rows.of(groups).pick(&x[means]), x[sigma])
+        });
+        let summary = summarize(&model.build().unwrap().sample(Settings::new(1)).unwrap());
+        assert!(summary.verdict.ok, "{unit:e}: {summary}");
+        let row = &summary.parameters[0];
+        [row.mean.unwrap() / unit, row.mcse_mean.unwrap() / unit]
+    };
+    let plain = mean_in(1.0);
+    for scaled in [1e-6, 1e8].map(mean_in) {
+        assert!((scaled[0] - plain[0]).abs() < 5.0 * scaled[1].hypot(plain[1]));
+    }
+}
