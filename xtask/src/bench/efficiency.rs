@@ -25,13 +25,16 @@ pub(super) fn nuts(folder: &Path) -> Result<Comparison> {
                 .arg(folder)
                 .args([name, &SEED.to_string()]),
         )?;
-        let (peer, peer_rate) = score(serde_json::from_str(&reply)?, folder, name)?;
-        eprintln!("{name}: {our_rate:.4} against {peer_rate:.4}; ours {ours}; nuts-rs {peer}");
         // The efficiency of a wrong answer means nothing, and would flatter the other side.
-        if peer.is_close() {
-            rates.push([our_rate, peer_rate]);
-        } else {
-            eprintln!("{name} is left out, since nuts-rs misses the reference");
+        match score(serde_json::from_str(&reply)?, folder, name) {
+            Ok((peer, peer_rate)) if peer.is_close() => {
+                eprintln!(
+                    "{name}: {our_rate:.4} against {peer_rate:.4}; ours {ours}; nuts-rs {peer}"
+                );
+                rates.push([our_rate, peer_rate]);
+            }
+            Ok((peer, _)) => eprintln!("{name} is left out, since nuts-rs is {peer}"),
+            Err(cause) => eprintln!("{name} is left out, since for nuts-rs {cause}"),
         }
     }
     ensure!(
