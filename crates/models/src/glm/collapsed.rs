@@ -18,6 +18,8 @@ use crate::Error;
 const NO_DATA: f64 = 1e-13;
 /// A share of a direction's precision that changes no sd by more than half a percent.
 const NEGLIGIBLE: f64 = 0.01;
+/// Where the prior gives more than this share of a direction's precision, the direction is found by the data's share.
+const PRIOR_SHARE: f64 = 1e-3;
 /// The basis is made at a guess of ln σ, and made again if the mode is further from that than this.
 const FAR_GUESS: f64 = 3.0;
 const MOST_GUESSES: usize = 6;
@@ -122,12 +124,20 @@ impl Marginal {
     }
 }
 
-/// The eigenvectors of a symmetric `matrix`, as columns.
-fn eigenvectors(matrix: &Array2<f64>) -> Option<Array2<f64>> {
+/// Turns `directions`, the columns, among themselves until the symmetric `form` is diagonal in them. Returns that
+/// diagonal too, which rises.
+fn turned(
+    directions: ArrayView2<'_, f64>,
+    form: &Array2<f64>,
+) -> Option<(Array2<f64>, Array1<f64>)> {
+    let matrix = directions.t().dot(form).dot(&directions);
     let size = matrix.nrows();
     let matrix = faer::MatRef::from_column_major_slice(matrix.as_slice_memory_order()?, size, size);
     let found = matrix.self_adjoint_eigen(faer::Side::Lower).ok()?;
-    Some(to_array(found.U()))
+    Some((
+        directions.dot(&to_array(found.U())),
+        Array1::from_shape_fn(size, |j| found.S()[j]),
+    ))
 }
 
 fn to_array(matrix: faer::MatRef<'_, f64>) -> Array2<f64> {
@@ -223,15 +233,25 @@ impl<'a> Sums<'a> {
             .add(&model.scaling, At::Change(direction), &mut unused)
     }
 
-    /// Turns `directions`, the columns, among themselves until the prior's precision is diagonal in them.
+    /// Turns `directions` that whiten the posterior until the prior's precision and the Gram matrix are both diagonal.
     fn diagonalise(&self, directions: ArrayView2<'_, f64>) -> Option<Array2<f64>> {
-        Some(directions.dot(&eigenvectors(
-            &directions.t().dot(&self.precision).dot(&directions),
-        )?))
+        let (mut basis, shares) = turned(directions, &self.precision)?;
+        // Shares near 1 differ only by rounding, and so cannot tell their directions apart. Those of the data can.
+        let first = shares
+            .iter()
+            .take_while(|&&share| share < PRIOR_SHARE)
+            .count();
+        if first < shares.len() {
+            let mut weak = basis.slice_mut(s![.., first..]);
+            weak /= &shares.slice(s![first..]).sqrt();
+            let (by_data, _) = turned(weak.view(), &self.gram)?;
+            weak.assign(&by_data);
+        }
+        Some(basis)
     }
 
     /// The basis and each direction's γ, for fewer rows than coefficients. The rows span only as many directions, and
-    /// in all others the prior is the whole posterior, and so is white already.
+    /// in all others the prior is the whole posterior, and so is white already. It is absent if rounding has spoilt that.
     fn diagonalise_wide(&self, whiten: &Array2<f64>) -> Option<(Array2<f64>, Array1<f64>)> {
         let (count, size) = (self.model.rows(), whiten.nrows());
         let rows = self.model.scaled().rows(&Vec::from_iter(0..count));
@@ -240,6 +260,10 @@ impl<'a> Sums<'a> {
             .qr()
             .compute_Q();
         let mut basis = whiten.t().dot(&to_array(turn.as_ref()));
+        let is_white = |j| (self.prior_along(&basis.column(j).to_vec()) - 1.0).abs() < 1e-4;
+        if !(count..size).all(is_white) {
+            return None;
+        }
         let spanned = self.diagonalise(basis.slice(s![.., ..count]))?;
         basis.slice_mut(s![.., ..count]).assign(&spanned);
         let weights = Array1::from_shape_fn(count, |row| self.model.observations.weight(row));
@@ -252,15 +276,22 @@ impl<'a> Sums<'a> {
         let variance = (2.0 * log_sigma).exp();
         let whiten =
             Cholesky::new((&self.gram / variance + &self.precision).view())?.inverse_lower();
-        let (basis, data) = if 2 * self.model.rows() < whiten.nrows() {
-            self.diagonalise_wide(&whiten)?
+        let is_wide = 2 * self.model.rows() < whiten.nrows();
+        let (basis, data) = if is_wide && let Some(found) = self.diagonalise_wide(&whiten) {
+            found
         } else {
             let basis = self.diagonalise(whiten.t())?;
             let data = (self.gram.dot(&basis) * &basis).sum_axis(Axis(0));
             (basis, data)
         };
-        // Rounding in the Gram matrix is in proportion to its diagonal, whatever cancels along a direction.
-        let rounding = self.gram.diag().dot(&basis.pow2()) * NO_DATA;
+        // Rounding in either matrix is in proportion to its diagonal, whatever cancels along a direction.
+        let squared = basis.pow2();
+        if (self.precision.diag().dot(&squared).iter()).any(|size| size * f64::EPSILON > NEGLIGIBLE)
+        {
+            return None;
+        }
+        let rounding = self.gram.diag().dot(&squared) * NO_DATA;
+        drop(squared);
         let data = ndarray::Zip::from(&data)
             .and(&rounding)
             .map_collect(|&data, &floor| if data > floor { data } else { 0.0 });

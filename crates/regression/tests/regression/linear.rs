@@ -4,7 +4,7 @@ use diagnostics::ProblemKind;
 use mc_core::Stream;
 use mcmc::linalg::Cholesky;
 use ndarray::{Array1, Array2, array};
-use regression::{Family, Fit, FitOptions, Sampler, Spec};
+use regression::{Family, Fit, FitOptions, Regression, Sampler, Spec};
 
 use crate::{fit_matrix, from_matrix};
 
@@ -180,5 +180,34 @@ fn an_offset_in_the_response_or_a_predictor_changes_only_the_intercept() {
                 assert!((ours.sd.unwrap() / sd - 1.0).abs() < 0.08, "{ours:?}");
             }
         }
+    }
+}
+
+#[test]
+fn a_wide_table_is_exact_however_far_the_prior_and_the_data_differ_in_strength() {
+    for rows in [8, 20] {
+        let scaled = |response: f64, predictors: f64| {
+            let mut values = normals(rows, 31, 1) * predictors;
+            values
+                .column_mut(0)
+                .mapv_inplace(|y| y / predictors * response);
+            values
+        };
+        for values in [scaled(1e6, 1.0), scaled(1.0, 1e-6), scaled(1.0, 1e-10)] {
+            assert_exact(
+                &fit_matrix(values.clone(), &given(1.0), 1),
+                &by_quadrature(&values, 1.0),
+            );
+        }
+        // Each row fixes one direction among the slopes, and the prior gives every other a variance of 1.
+        let fit = fit_matrix(scaled(1.0, 1e7), &given(1.0), 1);
+        let slopes = fit.summary.parameters[1..31].iter();
+        let variance: f64 = slopes.map(|row| row.sd.unwrap().powi(2)).sum();
+        assert!(
+            (variance / (30 - rows) as f64 - 1.0).abs() < 0.05,
+            "{variance}"
+        );
+        // Further out, rounding swamps the prior.
+        assert!(Regression::new(crate::table(scaled(1.0, 1e8)), &given(1.0)).is_err());
     }
 }
