@@ -8,6 +8,8 @@ const CANDIDATES: usize = 24;
 const ABSURD: f64 = 100.0;
 /// Draws of the prior are preferred only if the best of the others falls short by this many times as much.
 const FAR_MORE_ABSURD: f64 = 1e4;
+/// Beyond this many coordinates, neighbours leave the prior's draw together.
+const MOST_TRIALS: usize = 256;
 
 /// A random start for each chain, uniform on (-2, 2) in each of `dimension` coordinates, passing over
 /// points where `target` is not finite or is orders of magnitude worse than at other such points.
@@ -33,10 +35,14 @@ pub fn dispersed_or_prior<'a, T: LogDensity + Sync + ?Sized>(
         let from_prior = Candidates::new(draws.map(|point| (target.log_density(&point), point)));
         let best = usual.best.first().copied().unwrap_or(f64::NEG_INFINITY);
         match from_prior.floor(FAR_MORE_ABSURD) {
-            Some(floor) if best < floor => from_prior.choose(),
+            Some(floor) if best < floor => from_prior.choose_and_scatter(target, &mut rng),
             _ => usual.choose(),
         }
     })
+}
+
+fn near_zero(rng: &mut Stream) -> f64 {
+    4.0 * rng.uniform() - 2.0
 }
 
 /// Points, each with its log density.
@@ -64,7 +70,7 @@ impl Candidates {
             .dimension()
             .is_none_or(|expected| expected == dimension);
         Self::new((0..CANDIDATES).map(|_| {
-            let point: Vec<f64> = (0..dimension).map(|_| 4.0 * rng.uniform() - 2.0).collect();
+            let point: Vec<f64> = (0..dimension).map(|_| near_zero(rng)).collect();
             (
                 if fits {
                     target.log_density(&point)
@@ -80,6 +86,24 @@ impl Candidates {
     fn floor(&self, times: f64) -> Option<f64> {
         let (first, third) = (self.best.first()?, self.best.last()?);
         Some(first - times * (first - third + self.all[0].1.len() as f64))
+    }
+
+    /// As [`choose`](Self::choose), with those coordinates put back in (-2, 2) for which that is not absurd. A narrow prior
+    /// would otherwise start every chain in one basin, and hide from R-hat a mode that the data prefer.
+    fn choose_and_scatter<T: LogDensity + ?Sized>(self, target: &T, rng: &mut Stream) -> Vec<f64> {
+        let (floor, mut point) = (self.floor(ABSURD).unwrap_or(0.0), self.choose());
+        let length = point.len().div_ceil(MOST_TRIALS).max(1);
+        for first in (0..point.len()).step_by(length) {
+            let mut trial = point.clone();
+            trial[first..]
+                .iter_mut()
+                .take(length)
+                .for_each(|value| *value = near_zero(rng));
+            if (floor..f64::INFINITY).contains(&target.log_density(&trial)) {
+                point = trial;
+            }
+        }
+        point
     }
 
     fn choose(mut self) -> Vec<f64> {

@@ -227,3 +227,30 @@ fn the_unit_of_the_data_changes_nothing() {
         assert!((scaled[0] - plain[0]).abs() < 5.0 * scaled[1].hypot(plain[1]));
     }
 }
+
+#[test]
+fn data_in_millions_hide_no_mode_that_a_narrow_prior_shuns() {
+    let mut rng = Stream::new(1, 0);
+    let times = Vec::from_iter((0..100).map(|_| 3.0 * rng.uniform()));
+    let y = Vec::from_iter(
+        times
+            .iter()
+            .map(|t| 1e6 * ((-t).sin() + 0.3 * rng.normal())),
+    );
+    let mut model = Model::builder();
+    let w = model.scalar("w", normal(1.5, 0.3));
+    let sigma = model.scalar("sigma", half_normal(1e6));
+    model.observe("y", y, move |x, rows| {
+        normal((x[w] * rows.of(&times)).sin() * 1e6, x[sigma])
+    });
+    let model = model.build().unwrap();
+    let is_misled = |seed: &u64| {
+        let summary = summarize(
+            &model
+                .sample(Settings::new(*seed).chains(8).draws(300))
+                .unwrap(),
+        );
+        summary.verdict.ok && summary.parameters[0].mean > Some(0.0)
+    };
+    assert_eq!((0..6).find(is_misled), None);
+}
