@@ -1,9 +1,7 @@
 //! Help for loops whose time goes into fetching a large table's rows out of order.
 
-use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use bytemuck::Pod;
 use memmap2::MmapMut;
 
 /// The values in a cache line, and at least one.
@@ -14,31 +12,31 @@ const fn per_line<T>() -> usize {
 /// Numbers on huge pages, where the system offers them. These are quicker to fill, and a row that is fetched at random
 /// then needs no walk of the page table.
 #[derive(Debug)]
-pub struct Pages<T = f64>(MmapMut, PhantomData<T>);
+pub struct Pages(MmapMut);
 
-impl<T: Pod> Pages<T> {
+impl Pages {
     /// So many zeros, beginning on a page, or `None` if there is no room for them.
     pub fn zeros(count: usize) -> Option<Self> {
-        let memory = MmapMut::map_anon(count.checked_mul(size_of::<T>())?).ok()?;
+        let memory = MmapMut::map_anon(count.checked_mul(size_of::<f64>())?).ok()?;
         // Only a hint: without huge pages all is the same but slower.
         #[cfg(target_os = "linux")]
         let _ = memory.advise(memmap2::Advice::HugePage);
-        Some(Self(memory, PhantomData))
+        Some(Self(memory))
     }
 }
 
-impl<T: Pod> Deref for Pages<T> {
-    type Target = [T];
+impl Deref for Pages {
+    type Target = [f64];
 
     #[inline(always)]
-    fn deref(&self) -> &[T] {
+    fn deref(&self) -> &[f64] {
         bytemuck::cast_slice(&self.0)
     }
 }
 
-impl<T: Pod> DerefMut for Pages<T> {
+impl DerefMut for Pages {
     #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [T] {
+    fn deref_mut(&mut self) -> &mut [f64] {
         bytemuck::cast_slice_mut(&mut self.0)
     }
 }

@@ -82,6 +82,12 @@ impl Stream {
         self.generator.random()
     }
 
+    /// Uniform on (-2, 2), where starts and checks put a free coordinate that nothing is known of.
+    #[inline]
+    pub fn near_zero(&mut self) -> f64 {
+        4.0 * self.uniform() - 2.0
+    }
+
     /// Fills `out` with uniform draws from (0, 1), in vector registers. These are not the numbers that
     /// [`uniform`](Self::uniform) would give.
     pub fn fill_uniform(&mut self, out: &mut [f64]) {

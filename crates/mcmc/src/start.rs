@@ -41,10 +41,6 @@ pub fn dispersed_or_prior<'a, T: LogDensity + Sync + ?Sized>(
     })
 }
 
-fn near_zero(rng: &mut Stream) -> f64 {
-    4.0 * rng.uniform() - 2.0
-}
-
 /// Points, each with its log density.
 struct Candidates {
     all: Vec<(f64, Vec<f64>)>,
@@ -70,7 +66,7 @@ impl Candidates {
             .dimension()
             .is_none_or(|expected| expected == dimension);
         Self::new((0..CANDIDATES).map(|_| {
-            let point: Vec<f64> = (0..dimension).map(|_| near_zero(rng)).collect();
+            let point: Vec<f64> = (0..dimension).map(|_| rng.near_zero()).collect();
             (
                 if fits {
                     target.log_density(&point)
@@ -98,7 +94,7 @@ impl Candidates {
             trial[first..]
                 .iter_mut()
                 .take(length)
-                .for_each(|value| *value = near_zero(rng));
+                .for_each(|value| *value = rng.near_zero());
             if (floor..f64::INFINITY).contains(&target.log_density(&trial)) {
                 point = trial;
             }

@@ -37,12 +37,8 @@ impl Laplace {
         };
         let own = settle(self.mode.clone())?;
         let height = |theta: &[f64]| Posterior(potential).log_density(theta);
-        let mut starts = std::iter::repeat_with(|| {
-            self.mode
-                .iter()
-                .map(|_| 4.0 * rng.uniform() - 2.0)
-                .collect()
-        });
+        let mut starts =
+            std::iter::repeat_with(|| self.mode.iter().map(|_| rng.near_zero()).collect());
         (&mut starts).take(STARTS).filter_map(settle).find(|other| {
             let gap: Array1<f64> = &aview1(other) - &aview1(&own);
             if gap.dot(&hessian.dot(&gap)) < APART * APART {

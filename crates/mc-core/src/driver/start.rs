@@ -99,7 +99,7 @@ impl Start<'_> {
     pub fn dispersed(dimension: usize) -> Self {
         Self::random(move |rng| {
             (0..dimension)
-                .map(|_| 4.0 * rng.uniform() - 2.0)
+                .map(|_| rng.near_zero())
                 .collect::<Vec<f64>>()
         })
     }

@@ -34,7 +34,7 @@ pub fn check_potential(potential: &dyn Potential) -> Result<(), GradientError> {
     let mut checked = 0;
     for _ in 0..ATTEMPTS {
         let point: Vec<f64> = (0..potential.dimension())
-            .map(|_| 4.0 * rng.uniform() - 2.0)
+            .map(|_| rng.near_zero())
             .collect();
         match sample.check(&point, &mut rng) {
             Ok(()) if checked + 1 == POINTS => break,

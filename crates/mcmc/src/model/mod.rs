@@ -253,7 +253,7 @@ impl<T: Gradient + ?Sized> Model<'_, T> {
         let (mut rng, mut checked) = (Stream::new(seed, 0), 0);
         let mut free = vec![0.0; self.parameters.dimension()];
         for _ in 0..CHECK_ATTEMPTS {
-            free.fill_with(|| 4.0 * rng.uniform() - 2.0);
+            free.fill_with(|| rng.near_zero());
             match check_gradient(self, &free) {
                 Ok(()) => checked += 1,
                 Err(GradientError::NotFinite) => {}

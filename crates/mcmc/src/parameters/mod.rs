@@ -381,7 +381,7 @@ impl Parameters {
             fixed.splice(at, block.unconstrain(values)?.into_iter().map(Some));
         }
         Ok(Start::random(move |rng| {
-            let pick = |u: &Option<f64>| u.unwrap_or_else(|| 4.0 * rng.uniform() - 2.0);
+            let pick = |u: &Option<f64>| u.unwrap_or_else(|| rng.near_zero());
             fixed.iter().map(pick).collect::<Vec<f64>>()
         }))
     }

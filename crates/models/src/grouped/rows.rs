@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use mc_core::Potential;
-use mc_core::memory::prefetch;
+use mc_core::memory::prefetch_run;
 use mc_core::simd::{self, Simd, WithSimd, inner_product, total};
 
 use super::Factor;
@@ -347,12 +347,6 @@ impl Rows {
 
     /// Asks for the block after `rows`, which then arrives while their likelihood is worked out.
     fn prefetch_after(&self, rows: Range<usize>) {
-        fn fetch<T>(values: &[T], first: usize) {
-            let per_line = LINE * size_of::<f64>() / size_of::<T>();
-            (first..first + BLOCK)
-                .step_by(per_line)
-                .for_each(|index| prefetch(values, index));
-        }
         if self.responses.len() < CACHED_ROWS {
             return;
         }
@@ -370,10 +364,10 @@ impl Rows {
         columns
             .chain(weights)
             .chain([&self.responses])
-            .for_each(|column| fetch(column, rows.end));
+            .for_each(|column| prefetch_run(column, rows.end, BLOCK));
         self.factors
             .iter()
-            .for_each(|members| fetch(&members.levels, rows.end));
+            .for_each(|members| prefetch_run(&members.levels, rows.end, BLOCK));
     }
 
     /// Every linear predictor, in the order of the regression's own rows.
